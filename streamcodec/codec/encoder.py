@@ -1,0 +1,117 @@
+"""Audio in, one packet a hop out."""
+
+import operator
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from streamcodec.codec.info import StreamInfo
+from streamcodec.codec.packet import SEQUENCE_MODULUS, Packet
+from streamcodec.codec.samples import checked_audio
+from streamcodec.dsp.framing import Framer
+from streamcodec.dsp.resample import Resampler
+from streamcodec.dsp.ring import RingBuffer
+from streamcodec.errors import InputError
+from streamcodec.models import DEFAULT_MODEL
+from streamcodec.models.catalogue import ModelSource, load_model
+from streamcodec.models.compute import streaming_mode
+
+
+class Encoder:
+    """Codes one stream. How its audio is cut into calls never changes the packets.
+
+    Args:
+        sample_rate: 8000 to 192000 Hz.
+        channels: 1 to 8.
+        model: A shipped model's name, or the path of a model file.
+        bitrate: Payload bits a second over all channels, for models with rate control.
+        device: "cpu", "cuda", or "auto" for CUDA where there is one.
+        chained: Lets packets depend on earlier ones, with a fresh start about once a second.
+    """
+
+    def __init__(
+        self,
+        sample_rate: int = 48_000,
+        channels: int = 1,
+        model: ModelSource = DEFAULT_MODEL,
+        bitrate: int | None = None,
+        device: str = "auto",
+        chained: bool = False,
+    ) -> None:
+        self.model = load_model(model, device)
+        self.info = info = StreamInfo(
+            self.model.identity, _whole(sample_rate), _whole(channels), self.model.hop
+        )
+        self.bitrate = bitrate
+        self._fresh_every = round(1 / info.hop_seconds) if chained and self.model.can_chain else 1
+        self._pending = RingBuffer(info.frames_to_encode(1), info.channels)
+        self._resampler = Resampler(info.sample_rate, info.coding_rate, info.channels)
+        self._framer = Framer(info.hop, info.channels)
+        self._coder = self.model.frame_encoder(info.coding_rate, info.channels)
+        self._frames_in = 0
+        self._hops = 0
+        self._flushed = False
+
+    @property
+    def bitrate(self) -> int | None:
+        """May be set between calls. None for a model without rate control."""
+        return self._bitrate
+
+    @bitrate.setter
+    def bitrate(self, value: int | None) -> None:
+        self._bitrate = self.model.choose_bitrate(value, self.info.channels)
+
+    @property
+    def frames_until_packet(self) -> int:
+        """How many more input frames the next packet needs."""
+        return self.info.frames_to_encode(self._hops + 1) - self._frames_in
+
+    def encode(self, samples: ArrayLike) -> list[Packet]:
+        """Takes (frames, channels) audio of any length. A refused call changes nothing."""
+        if self._flushed:
+            raise InputError("this stream was flushed; make a new Encoder for more audio")
+        return list(self._packets(checked_audio(samples, self.info.channels)))
+
+    def flush(self) -> list[Packet]:
+        """Ends the stream. The last packet says where the audio stops."""
+        if self._flushed:
+            return []
+        self._flushed = True
+        length = self.info.preskip + self._frames_in
+        hops = self.info.hops_for(self._frames_in)
+        packets: list[Packet] = []
+        while self._hops < hops:
+            silence = np.zeros((self.frames_until_packet, self.info.channels), np.float32)
+            packets += self._packets(silence)
+        packets[-1] = replace(packets[-1], end=length - self.info.frames_decoded(hops - 1))
+        return packets
+
+    def _packets(self, audio: np.ndarray) -> Iterator[Packet]:
+        # The resampler gets one packet's worth at a time, so its rounding cannot depend on calls.
+        while len(audio):
+            wanted = self.frames_until_packet
+            block, audio = audio[:wanted], audio[wanted:]
+            self._pending.write(block)
+            self._frames_in += len(block)
+            if len(block) == wanted:
+                resampled = self._resampler.push(self._pending.read(len(self._pending)))
+                yield from map(self._packet, self._framer.push(resampled))
+
+    def _packet(self, frame: np.ndarray) -> Packet:
+        fresh = self._hops % self._fresh_every == 0
+        with streaming_mode(self.model.device):
+            payload = self._coder.encode(frame, self._bitrate, fresh)
+        self._hops += 1
+        return Packet((self._hops - 1) % SEQUENCE_MODULUS, payload, fresh)
+
+
+def _whole(number: float) -> int:
+    """Sound devices report their rates as floats, so 48000.0 must do."""
+    if isinstance(number, float) and number.is_integer():
+        return int(number)
+    try:
+        return operator.index(number)  # type: ignore[arg-type]
+    except TypeError:
+        raise InputError(f"sample rate and channels must be whole numbers, got {number!r}") from None

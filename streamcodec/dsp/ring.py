@@ -1,0 +1,42 @@
+"""A ring buffer of audio frames."""
+
+import numpy as np
+
+
+class RingBuffer:
+    """A fixed-size queue of float32 (frames, channels) audio, for one thread."""
+
+    def __init__(self, capacity_frames: int, channels: int) -> None:
+        self._data = np.zeros((capacity_frames, channels), np.float32)
+        self._start = 0
+        self._length = 0
+
+    def __len__(self) -> int:
+        return self._length
+
+    @property
+    def space(self) -> int:
+        return len(self._data) - self._length
+
+    def write(self, audio: np.ndarray) -> None:
+        if len(audio) > self.space:
+            raise OverflowError(f"{len(audio)} frames do not fit in the {self.space} left")
+        end = (self._start + self._length) % len(self._data)
+        before_wrap = min(len(audio), len(self._data) - end)
+        self._data[end : end + before_wrap] = audio[:before_wrap]
+        self._data[: len(audio) - before_wrap] = audio[before_wrap:]
+        self._length += len(audio)
+
+    def write_silence(self, frames: int) -> None:
+        self.write(np.broadcast_to(np.float32(0), (frames, self._data.shape[1])))
+
+    def read(self, frames: int, advance: int | None = None) -> np.ndarray:
+        """A copy of the oldest `frames`. Only `advance` of them leave, so that reads can overlap."""
+        if frames > self._length:
+            raise IndexError(f"{frames} frames asked for, {self._length} held")
+        head = self._data[self._start : self._start + frames]
+        audio = np.concatenate((head, self._data[: frames - len(head)]))
+        advance = frames if advance is None else advance
+        self._start = (self._start + advance) % len(self._data)
+        self._length -= advance
+        return audio

@@ -1,0 +1,126 @@
+"""Finding and opening sound devices. PortAudio is loaded only from here, and only when needed."""
+
+import atexit
+import time
+from dataclasses import dataclass
+from types import ModuleType
+from typing import Any, Literal
+
+from streamcodec.errors import DeviceError
+
+Role = Literal["mic", "speaker"]
+
+_STALL_S = 2.0
+_RING_S = 4.0
+_abandoned: list[Any] = []
+
+
+@dataclass(frozen=True)
+class Device:
+    index: int
+    name: str
+    host: str
+    inputs: int
+    outputs: int
+    sample_rate: int
+
+
+def list_devices() -> list[Device]:
+    return [_describe(found) for found in _sounddevice().query_devices()]
+
+
+def find_device(role: Role, name: str | None) -> Device:
+    """By number or part of its name; the system's default if `name` is None."""
+    sd = _sounddevice()
+    query = int(name) if name and name.isdecimal() else name
+    try:
+        return _describe(sd.query_devices(query, "input" if role == "mic" else "output"))
+    except (ValueError, sd.PortAudioError) as error:
+        if name is None:
+            raise DeviceError(f"this machine has no {role}") from None
+        cause = " ".join(str(error).split())
+        raise DeviceError(f"cannot use the {role} {name!r}: {cause}; see `devices`") from None
+
+
+class DeviceStream:
+    """A running rtmixer stream with its ring. The audio callback is C and never waits for Python.
+
+    Attributes:
+        restarts: How often the ring ran full or dry. rtmixer then ends its action for good.
+    """
+
+    def __init__(self, role: Role, device: Device, channels: list[int]) -> None:
+        sd = _sounddevice()
+        import rtmixer
+
+        self._label = f"the {role} {device.name!r}"
+        self._channels = channels
+        self._action = None
+        self._progress, self._progress_at = -1, time.monotonic()
+        self.restarts = 0
+        frames = 1 << int(_RING_S * device.sample_rate).bit_length()
+        self.ring = rtmixer.RingBuffer(4 * len(channels), frames)
+        kind = rtmixer.Recorder if role == "mic" else rtmixer.Mixer
+        try:
+            self._stream = kind(
+                device=device.index,
+                channels=max(channels),
+                samplerate=device.sample_rate,
+                latency="low",
+            )
+            self._stream.start()
+        except sd.PortAudioError as error:
+            raise DeviceError(f"cannot open {self._label}: {error}") from None
+        self._issue = self._stream.record_ringbuffer if role == "mic" else self._stream.play_ringbuffer
+        # On JACK a port without latency is reported with an underflowed one of about a day.
+        self.latency_s: float = self._stream.latency if self._stream.latency < 1 else 0.0
+
+    @property
+    def running(self) -> bool:
+        return self._action is not None and self._action in self._stream.actions
+
+    @property
+    def period_frames(self) -> int:
+        """The largest block that the device has moved at once."""
+        return self._action.stats.max_blocksize if self._action else 0
+
+    def start(self) -> None:
+        self.restarts += self._action is not None
+        self._action = self._issue(self.ring, self._channels)
+
+    def watch(self, progress: int) -> None:
+        """Raises DeviceError once `progress`, a count of frames moved, has stood still too long."""
+        now = time.monotonic()
+        if progress != self._progress:
+            self._progress, self._progress_at = progress, now
+        elif now - self._progress_at > _STALL_S:
+            # Closing a dead stream blocks PortAudio for ten minutes, here or at exit.
+            _abandoned.append(self._stream)
+            atexit.unregister(_sounddevice()._exit_handler)
+            raise DeviceError(f"{self._label} has stopped: was it unplugged?")
+
+    def close(self) -> None:
+        if self._stream not in _abandoned:
+            self._stream.stop()  # closing a JACK stream that still runs hangs the next one
+            self._stream.close()
+
+
+def _describe(found: dict[str, Any]) -> Device:
+    return Device(
+        found["index"],
+        found["name"],
+        _sounddevice().query_hostapis(found["hostapi"])["name"],
+        found["max_input_channels"],
+        found["max_output_channels"],
+        round(found["default_samplerate"]),
+    )
+
+
+def _sounddevice() -> ModuleType:
+    try:
+        import sounddevice
+    except OSError:
+        raise DeviceError(
+            "sound devices need PortAudio: install it (Debian and Ubuntu: libportaudio2)"
+        ) from None
+    return sounddevice

@@ -1,0 +1,119 @@
+"""Streaming with a thesis model. Channels are coded one by one, and every packet stands alone."""
+
+import numpy as np
+import torch
+from torch import nn
+
+from streamcodec.dsp.transform import dct4, hann
+from streamcodec.entropy.huffman import is_prefix_code
+from streamcodec.errors import InputError, ModelError
+from streamcodec.models.base import Model, Tensors, identity_of
+from streamcodec.models.thesis import payload
+from streamcodec.models.thesis.network import FRAME, HOP, OUTPUT_SCALE, STAGES, Stage, threshold
+from streamcodec.models.thesis.payload import StageCode
+from streamcodec.models.thesis.winograd import Workspace, fold
+
+_CONCEALMENT_DECAY = 0.7  # per hop
+
+
+class ThesisModel(Model):
+    hop = HOP
+    can_chain = False
+
+    def __init__(self, name: str, tensors: Tensors, device: torch.device) -> None:
+        stages = plain_stages(tensors)
+        self.name = name
+        self.device = device
+        self.identity = identity_of(
+            "thesis", {key: value for key, value in tensors.items() if ".encoder." not in key}
+        )
+        self.tables = _checked_tables(tensors)
+        self.encoders = [fold(stage.encoder, device) for stage in stages]
+        self.decoders = [fold(stage.decoder, device, OUTPUT_SCALE) for stage in stages]
+        self.window = hann(FRAME).to(device)
+
+    def choose_bitrate(self, requested: int | None, channels: int) -> None:
+        if requested is not None:
+            raise InputError(f"{self.name} has no rate control, so it takes no bitrate")
+
+    def frame_encoder(self, sample_rate: int, channels: int) -> "ThesisEncoder":
+        return ThesisEncoder(self)
+
+    def frame_decoder(self, sample_rate: int, channels: int) -> "ThesisDecoder":
+        return ThesisDecoder(self, channels)
+
+    def synthesise(self, workspace: Workspace, stage: int, code: StageCode) -> torch.Tensor:
+        """One stage's share of a channel's spectrum."""
+        if not code.norm_code:
+            return torch.zeros_like(self.window)
+        shape = workspace.run(self.decoders[stage], payload.to_bits(code.symbols))[:, 0]
+        # Bits that no encoder would send can make the network shout; the norm has the last word.
+        return shape * (payload.norm_of(code.norm_code) / (shape.norm() / 1.25).clamp(min=1))
+
+
+class ThesisEncoder:
+    def __init__(self, model: ThesisModel) -> None:
+        self._model = model
+        self._workspace = Workspace(model.device)
+
+    def encode(self, frame: np.ndarray, bitrate: int | None, fresh: bool) -> bytes:
+        model = self._model
+        codes = []
+        for spectrum in dct4(torch.from_numpy(frame).to(model.device).T * model.window):
+            main = self._analyse(0, spectrum)
+            residual = self._analyse(1, spectrum - model.synthesise(self._workspace, 0, main))
+            codes += [main, residual]
+        return payload.pack(codes, model.tables)
+
+    def _analyse(self, stage: int, spectrum: torch.Tensor) -> StageCode:
+        norm_code = payload.quantise_norm(float(spectrum.double().norm()))
+        if not norm_code:
+            return payload.SILENT
+        shape = spectrum[:, None] / payload.norm_of(norm_code)
+        bits = threshold(self._workspace.run(self._model.encoders[stage], shape))
+        return StageCode(norm_code, payload.to_symbols(bits))
+
+
+class ThesisDecoder:
+    def __init__(self, model: ThesisModel, channels: int) -> None:
+        self._model = model
+        self._workspace = Workspace(model.device)
+        self._spectra = model.window.new_zeros(channels, FRAME)
+        self._rng = np.random.default_rng(0)
+
+    def decode(self, data: bytes, fresh: bool) -> np.ndarray:
+        model = self._model
+        codes = payload.unpack(data, model.tables, len(self._spectra))
+        shares = [
+            model.synthesise(self._workspace, index % len(STAGES), code)
+            for index, code in enumerate(codes)
+        ]
+        self._spectra = torch.stack(shares).view(-1, len(STAGES), FRAME).sum(1)
+        return dct4(self._spectra).T.cpu().numpy()
+
+    def conceal(self) -> np.ndarray:
+        """The last spectrum with random signs, fading. That undoes the window, so apply it anew."""
+        signs = torch.from_numpy(self._rng.choice(np.float32([-1, 1]), FRAME))
+        self._spectra = self._spectra * signs.to(self._model.device) * _CONCEALMENT_DECAY
+        return (dct4(self._spectra) * self._model.window * 2).T.cpu().numpy()
+
+
+def plain_stages(tensors: Tensors) -> list[Stage]:
+    """The main and residual networks of a model file, ready for inference."""
+    with torch.random.fork_rng(devices=[]):  # building modules draws from the caller's generator
+        stages = {name: Stage() for name in STAGES}
+    weights = {key: value for key, value in tensors.items() if key != "tables"}
+    try:
+        nn.ModuleDict(stages).eval().load_state_dict(weights)
+    except RuntimeError:
+        raise ModelError("its weights do not fit the thesis design") from None
+    return list(stages.values())
+
+
+def _checked_tables(tensors: Tensors) -> np.ndarray:
+    tables = tensors.get("tables")
+    if tables is None or tables.shape != (len(STAGES), 256) or tables.dtype != torch.uint8:
+        raise ModelError("its Huffman tables are missing")
+    if not all(table.all() and is_prefix_code(table) for table in tables.numpy()):
+        raise ModelError("its Huffman tables are damaged")
+    return tables.numpy()

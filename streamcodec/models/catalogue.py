@@ -11,13 +11,17 @@ from streamcodec.errors import ModelError
 from streamcodec.models import DEFAULT_MODEL
 from streamcodec.models.base import Model, Tensors
 from streamcodec.models.compute import choose_device, streaming_mode
+from streamcodec.models.standard.model import StandardModel
 from streamcodec.models.store import read_model
 from streamcodec.models.thesis.model import ThesisModel
 
 ModelSource = str | os.PathLike[str]
 
 SHIPPED = {path.stem: path for path in sorted(Path(__file__).parent.glob("*/*.safetensors"))}
-_DESIGNS: dict[str, Callable[[str, Tensors, torch.device], Model]] = {"thesis": ThesisModel}
+_DESIGNS: dict[str, Callable[[str, Tensors, torch.device], Model]] = {
+    "standard": StandardModel,
+    "thesis": ThesisModel,
+}
 
 
 def load_model(source: ModelSource, device: str = "auto") -> Model:

@@ -13,6 +13,7 @@ from streamcodec.models.thesis.network import FRAME, HOP, OUTPUT_SCALE, STAGES, 
 from streamcodec.models.thesis.payload import StageCode
 from streamcodec.models.thesis.winograd import Workspace, fold
 
+_WINDOW = hann(FRAME)
 _CONCEALMENT_DECAY = 0.7  # per hop
 
 
@@ -30,7 +31,6 @@ class ThesisModel(Model):
         self.tables = _checked_tables(tensors)
         self.encoders = [fold(stage.encoder, device) for stage in stages]
         self.decoders = [fold(stage.decoder, device, OUTPUT_SCALE) for stage in stages]
-        self.window = hann(FRAME).to(device)
 
     def choose_bitrate(self, requested: int | None, channels: int) -> None:
         if requested is not None:
@@ -45,7 +45,7 @@ class ThesisModel(Model):
     def synthesise(self, workspace: Workspace, stage: int, code: StageCode) -> torch.Tensor:
         """One stage's share of a channel's spectrum."""
         if not code.norm_code:
-            return torch.zeros_like(self.window)
+            return torch.zeros(FRAME, dtype=torch.float32, device=self.device)
         shape = workspace.run(self.decoders[stage], payload.to_bits(code.symbols))[:, 0]
         # Bits that no encoder would send can make the network shout; the norm has the last word.
         return shape * (payload.norm_of(code.norm_code) / (shape.norm() / 1.25).clamp(min=1))
@@ -59,7 +59,7 @@ class ThesisEncoder:
     def encode(self, frame: np.ndarray, bitrate: int | None, fresh: bool) -> bytes:
         model = self._model
         codes = []
-        for spectrum in dct4(torch.from_numpy(frame).to(model.device).T * model.window):
+        for spectrum in torch.from_numpy(dct4(frame.T * _WINDOW)).to(model.device):
             main = self._analyse(0, spectrum)
             residual = self._analyse(1, spectrum - model.synthesise(self._workspace, 0, main))
             codes += [main, residual]
@@ -78,7 +78,7 @@ class ThesisDecoder:
     def __init__(self, model: ThesisModel, channels: int) -> None:
         self._model = model
         self._workspace = Workspace(model.device)
-        self._spectra = model.window.new_zeros(channels, FRAME)
+        self._spectra = np.zeros((channels, FRAME), np.float32)
         self._rng = np.random.default_rng(0)
 
     def decode(self, data: bytes, fresh: bool) -> np.ndarray:
@@ -88,14 +88,13 @@ class ThesisDecoder:
             model.synthesise(self._workspace, index % len(STAGES), code)
             for index, code in enumerate(codes)
         ]
-        self._spectra = torch.stack(shares).view(-1, len(STAGES), FRAME).sum(1)
-        return dct4(self._spectra).T.cpu().numpy()
+        self._spectra = torch.stack(shares).view(-1, len(STAGES), FRAME).sum(1).cpu().numpy()
+        return dct4(self._spectra).T
 
     def conceal(self) -> np.ndarray:
         """The last spectrum with random signs, fading. That undoes the window, so apply it anew."""
-        signs = torch.from_numpy(self._rng.choice(np.float32([-1, 1]), FRAME))
-        self._spectra = self._spectra * signs.to(self._model.device) * _CONCEALMENT_DECAY
-        return (dct4(self._spectra) * self._model.window * 2).T.cpu().numpy()
+        self._spectra *= self._rng.choice([-_CONCEALMENT_DECAY, _CONCEALMENT_DECAY], FRAME)
+        return (dct4(self._spectra) * _WINDOW * 2).T
 
 
 def plain_stages(tensors: Tensors) -> list[Stage]:

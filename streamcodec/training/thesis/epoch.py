@@ -8,6 +8,7 @@ from torch import nn
 
 from streamcodec.dsp.transform import dct4
 from streamcodec.models.thesis.network import Stage, sample
+from streamcodec.training.linear import apply_linear
 from streamcodec.training.thesis import losses
 from streamcodec.training.thesis.recipes import Recipe, StageRecipe
 
@@ -72,7 +73,7 @@ class Epoch:
 
     def _frame_loss(self, stage: Stage, spectra: torch.Tensor, sample_rate: int) -> torch.Tensor:
         bits = sample(stage.analyse(spectra), self._slope, self._generator)
-        target, output = dct4(spectra), dct4(stage.synthesise(bits))
+        target, output = (apply_linear(x, dct4, dct4) for x in (spectra, stage.synthesise(bits)))
         return (
             losses.squared_error(target, output)
             + self._weights.sparsity_weight * losses.sparsity(bits)

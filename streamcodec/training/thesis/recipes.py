@@ -35,11 +35,13 @@ class Recipe:
 
 RECIPES = {
     "thesis-high": Recipe(
-        main=StageRecipe(0.05, 20, 2e-5, (0.02, 0.45)),
-        residual=StageRecipe(0.1, 10, 0, (0.01, 0.2)),
-    ),
-    "thesis-low": Recipe(
         main=StageRecipe(0.3, 15, 1e-5, (0.04, 0.45)),
         residual=StageRecipe(0.8, 0.05, 0, (0.03, 0.25)),
+    ),
+    "thesis-low": Recipe(
+        main=StageRecipe(1.0, 15, 1e-5, (0.06, 0.5)),
+        residual=StageRecipe(3.0, 0.05, 0, (0.06, 0.4)),
+        frames_per_epoch=128,
+        crop_steps_per_epoch=200,
     ),
 }

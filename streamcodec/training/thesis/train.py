@@ -76,8 +76,8 @@ def _draw_spectra(excerpts: Excerpts, rng: np.random.Generator, count: int) -> t
     """About `count` unit-norm spectra of mono frames: (count, 2048)."""
     draws = max(count // _FRAMES_PER_EXCERPT, 1)
     audio = np.concatenate([excerpts.draw(rng, _FRAMES_PER_EXCERPT * FRAME) for _ in range(draws)])
-    frames = torch.from_numpy(audio.mean(axis=1)).view(-1, FRAME)
-    return nn.functional.normalize(dct4(frames * hann(FRAME)))
+    frames = audio.mean(axis=1).reshape(-1, FRAME)
+    return nn.functional.normalize(torch.from_numpy(dct4(frames * hann(FRAME))))
 
 
 @torch.no_grad()

@@ -1,0 +1,80 @@
+"""Other codecs, run for real through the FFmpeg in the `av` package. Audio is at 48 kHz."""
+
+from dataclasses import dataclass, field
+from fractions import Fraction
+
+import av
+import numpy as np
+
+from streamcodec.measure.roundtrip import RoundTrip
+
+RATE = 48_000
+_ALIGN_WITHIN_FRAMES = 4096
+
+
+@dataclass(frozen=True)
+class Peer:
+    encoder: str
+    decoder: str
+    sample_format: str
+    kbps: tuple[int, ...]
+    """The sweep, for each channel."""
+    options: dict[str, str] = field(default_factory=dict)
+
+
+def _opus(application: str, frame_ms: int) -> Peer:
+    options = {
+        "application": application,
+        "frame_duration": str(frame_ms),
+        "vbr": "on",
+        "compression_level": "10",
+    }
+    sweep = (8, 12, 16, 20, 24, 32, 40, 48, 64, 80, 96, 128, 160, 192)
+    return Peer("libopus", "libopus", "flt", sweep, options)
+
+
+PEERS = {
+    "opus": _opus("audio", 20),
+    "opus-lowdelay": _opus("lowdelay", 5),
+    "mp3": Peer("libmp3lame", "mp3float", "fltp", (32, 48, 64, 96, 128, 160)),
+    "aac": Peer("aac", "aac", "fltp", (16, 24, 32, 48, 64, 96, 128)),
+}
+
+
+def peer_round_trip(peer: Peer, audio: np.ndarray, kbps: int) -> RoundTrip:
+    """`kbps` is what is asked of each channel; the result has what the packets really took."""
+    frames, channels = audio.shape
+    layout = "mono" if channels == 1 else "stereo"
+    encoder = av.CodecContext.create(peer.encoder, "w")
+    decoder = av.CodecContext.create(peer.decoder, "r")
+    assert isinstance(encoder, av.AudioCodecContext)
+    assert isinstance(decoder, av.AudioCodecContext)
+    encoder.sample_rate = decoder.sample_rate = RATE
+    encoder.layout = decoder.layout = av.AudioLayout(layout)
+    encoder.format = av.AudioFormat(peer.sample_format)
+    encoder.bit_rate = kbps * 1000 * channels
+    encoder.time_base = Fraction(1, RATE)
+    encoder.options = dict(peer.options)
+    frame = av.AudioFrame.from_ndarray(np.ascontiguousarray(audio.T), "fltp", layout)
+    frame.sample_rate, frame.pts = RATE, 0
+    packets = [*encoder.encode(frame), *encoder.encode(None)]
+
+    decoder.extradata = encoder.extradata
+    decoder.options = {"request_sample_fmt": "flt"}  # or libopus rounds to 16 bits
+    planar = av.AudioResampler("fltp", layout, RATE)
+    # Fresh packets carry no instructions to trim, so that every codec is lined up the same way.
+    decoded = [
+        part.to_ndarray()
+        for packet in packets
+        for piece in decoder.decode(av.Packet(bytes(packet)))
+        for part in planar.resample(piece)
+    ]
+    output = np.pad(np.concatenate(decoded, axis=1).T, ((0, _ALIGN_WITHIN_FRAMES), (0, 0)))
+    lag = -(packets[0].pts or 0) - (0 if peer.encoder != "libopus" else _preskip(encoder))
+    bits = 8 * sum(packet.size for packet in packets)
+    return RoundTrip(output[lag : lag + frames], bits * RATE / frames / 1000)
+
+
+def _preskip(encoder: av.AudioCodecContext) -> int:
+    """The decoder has already dropped this much, as the Opus header told it to."""
+    return int.from_bytes((encoder.extradata or b"")[10:12], "little")

@@ -1,0 +1,148 @@
+"""What the networks are shown of the symbols coded so far. All of it is small integers."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from numba import njit
+
+from streamcodec.models.standard.geometry import Plane, Tiling
+
+OCTAVE = 16
+"""Levels and step sizes count sixteenths of an octave."""
+LIMIT = 255
+CELL_OUTPUTS = 8
+"""What the inverse CAE says of a cell: its level in steps, its step size, and free features."""
+STEP = 1
+REFERENCE_LATENTS = 32
+LATENT_SCALE = 4
+
+# A magnitude as the networks see it. Zero is kept for "not known".
+_MAGNITUDES = np.array([min(8 + math.isqrt(1024 * n), LIMIT) for n in range(64)], np.float32)
+
+
+@dataclass(frozen=True, slots=True)
+class Coded:
+    """One channel's hop as both ends know it, for later symbols to lean on."""
+
+    split: int
+    quality: int
+    gain: int
+    latents: np.ndarray
+    magnitudes: np.ndarray
+    earlier_magnitudes: np.ndarray | None
+    steps: np.ndarray
+    """Each coefficient's step, gain included."""
+
+
+@njit(cache=True)
+def magnitudes_of(symbols: np.ndarray) -> np.ndarray:
+    return _MAGNITUDES[np.minimum(np.abs(symbols), len(_MAGNITUDES) - 1)]
+
+
+def planes_for(
+    tiling: Tiling, steps: np.ndarray, previous: Coded | None, partner: Coded | None
+) -> np.ndarray:
+    """Everything but the channel's own magnitudes, which are filled in as they become known."""
+    planes = np.zeros((len(Plane), len(steps)), np.float32)
+    planes[Plane.PLACE] = tiling.place
+    if previous:
+        planes[Plane.PREVIOUS] = previous.magnitudes
+        planes[Plane.PREVIOUS_STEP] = previous.steps - steps
+        if previous.earlier_magnitudes is not None:
+            planes[Plane.BEFORE_PREVIOUS] = previous.earlier_magnitudes
+    if partner:
+        planes[Plane.PARTNER] = partner.magnitudes
+        planes[Plane.PARTNER_STEP] = partner.steps - steps
+    return planes
+
+
+@njit(cache=True)
+def gather(cells: np.ndarray, cell: np.ndarray, planes: np.ndarray, index: np.ndarray) -> np.ndarray:
+    """A row a coefficient: the outputs of its cell, then `planes` at each `index`."""
+    flat, width = planes.ravel(), cells.shape[1]
+    rows = np.empty((len(index), width + index.shape[1]), np.float32)
+    for row in range(len(index)):
+        for column in range(width):
+            rows[row, column] = cells[cell[row], column]
+        for column in range(index.shape[1]):
+            rows[row, width + column] = min(max(flat[index[row, column]], -LIMIT), LIMIT)
+    return rows
+
+
+@njit(cache=True, fastmath=True)
+def surroundings(
+    cells: np.ndarray, cell: np.ndarray, sizes: np.ndarray, around: np.ndarray
+) -> np.ndarray:
+    """For the float networks: each coefficient's cell, and the `sizes`, in steps, in and around it."""
+    roots = np.zeros(len(sizes) + 1, np.float32)
+    summary = np.zeros((len(cells), 3), np.float32)
+    for i, size in enumerate(sizes):
+        roots[i] = 8 + 32 * np.sqrt(min(size, 16))
+        summary[cell[i], 0] += roots[i]
+        summary[cell[i], 1] += size * size
+        summary[cell[i], 2] += 1
+    extended = np.empty((len(cells), cells.shape[1] + 2), np.float32)
+    for c in range(len(cells)):
+        extended[c, :-2] = cells[c]
+        extended[c, -2] = summary[c, 0] / summary[c, 2]
+        extended[c, -1] = OCTAVE / 2 * np.log2(summary[c, 1] / summary[c, 2] + 0.01)
+    return gather(extended, cell, roots, around)
+
+
+def latent_context(
+    own: Coded, conditions: np.ndarray, previous: Coded | None, partner: Coded | None
+) -> tuple[np.ndarray, np.ndarray]:
+    """What the envelope's prior sees: a summary row, and (4, latents) values for each latent."""
+    nothing = np.zeros_like(own.latents)
+    change = [0] * 8
+    earlier = nothing
+    if previous:
+        same = previous.split == own.split
+        change[:3] = 16 * same, 16 * (own.gain - previous.gain), 8 * (own.quality - previous.quality)
+        change[4 + previous.split] = 16
+        earlier = previous.latents
+    return _latent_context(
+        conditions, np.array(change), earlier, partner.latents if partner else nothing
+    )
+
+
+@njit(cache=True)
+def _latent_context(
+    conditions: np.ndarray, change: np.ndarray, earlier: np.ndarray, other: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    count = REFERENCE_LATENTS
+    parts = (change, LATENT_SCALE * earlier[:count], LATENT_SCALE * other[:count])
+    summary = np.concatenate((conditions, np.concatenate(parts).astype(np.float32)))
+    each = np.zeros((4, len(earlier)), np.float32)
+    if change[0]:  # under another split the latents mean something else
+        each[0], each[1] = LATENT_SCALE * earlier, magnitudes_of(earlier) - 24
+    if conditions[6]:
+        each[2], each[3] = LATENT_SCALE * other, magnitudes_of(other) - 24
+    return np.clip(summary, -LIMIT, LIMIT), np.clip(each, -LIMIT, LIMIT)
+
+
+@njit(cache=True, fastmath=True)
+def rate_features(coefficients: np.ndarray, edges: np.ndarray, conditions: np.ndarray) -> np.ndarray:
+    """Each band's level and peakiness, and the conditions: (rows, 2 * bands + conditions)."""
+    bands = len(edges) - 1
+    features = np.empty((len(coefficients), 2 * bands + conditions.shape[1]), np.float32)
+    for row in range(len(coefficients)):
+        for band in range(bands):
+            sizes = np.abs(coefficients[row, edges[band] : edges[band + 1]]) + np.float32(2e-4)
+            typical = 2 * np.log2(np.sqrt(sizes).mean())
+            features[row, band] = 4 * typical + 16
+            features[row, bands + band] = 24 * (np.log2((sizes * sizes).mean()) / 2 - typical)
+    features[:, 2 * bands :] = conditions
+    return features
+
+
+def steps_of(cells: np.ndarray, tiling: Tiling) -> np.ndarray:
+    """(rows, hop) step sizes."""
+    return np.exp2(cells[..., STEP] / OCTAVE).take(tiling.cell, axis=1)
+
+
+def surroundings_of(cells: np.ndarray, tiling: Tiling, sizes: np.ndarray) -> np.ndarray:
+    """`surroundings` for each row, joined."""
+    rows = [surroundings(c, tiling.cell, s, tiling.around) for c, s in zip(cells, sizes, strict=True)]
+    return rows[0] if len(rows) == 1 else np.concatenate(rows)

@@ -1,0 +1,90 @@
+"""Encoding a hop with a model of the standard design."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from streamcodec.entropy.integers import MAX_MAGNITUDE
+from streamcodec.models.standard import context
+from streamcodec.models.standard.analysis import Analysed, Analyser
+from streamcodec.models.standard.bitstream import Bitstream, Tables
+from streamcodec.models.standard.header import QUALITIES
+from streamcodec.models.standard.inference import HopNetworks
+from streamcodec.models.standard.network import MAX_LATENT, RATE_KNOTS
+from streamcodec.models.standard.rate import RateControl
+from streamcodec.models.standard.syntax import FIELD_BITS, GroupWalk, History, code_header
+
+_HEADER_BITS = 20
+_MAX_THINNING = 24
+_KNOTS_TO_QUALITIES = np.array(
+    [np.interp(np.linspace(0, RATE_KNOTS - 1, QUALITIES), range(RATE_KNOTS), row) for row in np.eye(RATE_KNOTS)]
+)
+
+
+class StandardEncoder:
+    def __init__(
+        self, networks: Sequence[HopNetworks], tables: Tables, sample_rate: int, channels: int
+    ) -> None:
+        self._networks = networks
+        self._tables = tables
+        self._geometry = networks[0].geometry
+        self._analyser = Analyser(self._geometry, sample_rate, channels)
+        self._rate = RateControl(self._geometry.hop / sample_rate)
+        self._history = History()
+
+    def encode(self, frame: np.ndarray, bitrate: int | None, fresh: bool) -> bytes:
+        assert bitrate is not None
+        groups = self._analyser.analyse(frame)
+        predicted = self._predict_bits(groups)
+        quality = self._rate.choose(predicted, bitrate)
+        max_bytes = self._rate.max_bytes(bitrate)
+        before = History() if fresh else self._history
+        payload, self._history = b"", History()
+        while predicted[0]:  # digital silence is an empty payload
+            stream = Bitstream.writer(self._tables, max_bytes)
+            history = self._write(stream, groups, max(quality, 0), before, thinning=max(-quality, 0))
+            if stream.size <= max_bytes:
+                payload, self._history = stream.finish(), history
+                break
+            if quality < -_MAX_THINNING:
+                break
+            quality -= 1 + int(4 * np.log2(stream.size / max(max_bytes, 1)))
+        self._rate.spend(8 * len(payload), predicted[max(quality, 0)], bitrate)
+        return payload
+
+    def _predict_bits(self, groups: list[Analysed]) -> np.ndarray:
+        """What the hop would cost at each quality."""
+        bits = np.zeros(QUALITIES)
+        for group in groups:
+            if group.header.gains:
+                edges, conditions = self._geometry.band_edges, group.header.conditions(0)
+                features = context.rate_features(group.coefficients, edges, conditions)
+                knots = self._networks[0].predict_rate(features)
+                bits += np.exp2(knots @ _KNOTS_TO_QUALITIES).sum(axis=0) + _HEADER_BITS
+        return np.maximum.accumulate(bits)
+
+    def _write(
+        self, stream: Bitstream, groups: list[Analysed], quality: int, before: History, thinning: int
+    ) -> History:
+        """`thinning` widens the dead zone, for a hop too costly even at the lowest quality."""
+        history = History(stream.near(quality, before.quality, FIELD_BITS))
+        for number, group in enumerate(groups):
+            header, earlier = group.header, before.groups.get(number)
+            code_header(stream, header, header.angles is not None, len(self._networks), earlier)
+            if not header.gains:
+                continue
+            networks = self._networks[header.split]
+            walk = GroupWalk(stream, networks, header, quality, earlier)
+            values = networks.encode_envelope(group.energies, walk.conditions, quality)
+            cells = walk.envelope(np.rint(values).clip(-MAX_LATENT, MAX_LATENT).astype(np.int64))
+            symbols = self._quantise(group, cells, thinning)
+            history.groups[number] = walk.residual(symbols)
+        return history
+
+    def _quantise(self, group: Analysed, cells: np.ndarray, thinning: int) -> np.ndarray:
+        split = group.header.split
+        tiling = self._geometry.tilings[split]
+        sizes = np.abs(group.coefficients) / context.steps_of(cells, tiling)
+        lowered = self._networks[split].predict_rounding(context.surroundings_of(cells, tiling, sizes))
+        magnitudes = np.floor(sizes + (1.5 - 1.5**thinning) - lowered.reshape(sizes.shape))
+        return np.copysign(magnitudes.clip(0, MAX_MAGNITUDE), group.coefficients).astype(np.int64)

@@ -1,0 +1,83 @@
+"""A model of the standard design, loaded and checked. docs/standard-model.md describes it."""
+
+import numpy as np
+import torch
+
+from streamcodec.entropy.huffman import canonical_code, is_prefix_code
+from streamcodec.entropy.integers import CLASSES, TABLE_SIZE, Codebook, make_codebook
+from streamcodec.errors import InputError, ModelError
+from streamcodec.models.base import Model, Tensors, identity_of
+from streamcodec.models.standard.bitstream import FIELD_SIZES, Tables
+from streamcodec.models.standard.decoder import StandardDecoder
+from streamcodec.models.standard.encoder import StandardEncoder
+from streamcodec.models.standard.geometry import geometry_of
+from streamcodec.models.standard.inference import HopNetworks, checked_weights
+from streamcodec.models.standard.network import EXACT
+
+MAX_BITRATE = 256_000
+# By hop, in bits a second: the least for a channel, and the defaults for one and for a pair.
+_BITRATES = {1024: (12_000, 48_000, 80_000), 256: (32_000, 80_000, 160_000)}
+
+
+class StandardModel(Model):
+    can_chain = True
+
+    def __init__(self, name: str, tensors: Tensors, device: torch.device) -> None:
+        self.name = name
+        self.device = device
+        self.hop = int(_table(tensors, "hop", (), torch.int32))
+        if self.hop not in _BITRATES:
+            raise ModelError(f"its hop of {self.hop} is not one of the standard design's")
+        geometry = geometry_of(self.hop)
+        weights = checked_weights(tensors, geometry)
+        self.identity = identity_of(
+            "standard", {n: t for n, t in tensors.items() if n.startswith((*EXACT, "tables"))}
+        )
+        self.networks = [
+            HopNetworks(weights, geometry, split, device) for split in range(len(geometry.tilings))
+        ]
+        self.tables = Tables(
+            _codebook(tensors, "envelope"),
+            _codebook(tensors, "residual"),
+            {field: _field_code(tensors, field) for field in FIELD_SIZES},
+        )
+
+    def choose_bitrate(self, requested: int | None, channels: int) -> int:
+        least, single, pair = _BITRATES[self.hop]
+        if requested is None:
+            return channels // 2 * pair + channels % 2 * single
+        if not least * channels <= requested <= MAX_BITRATE * channels:
+            raise InputError(
+                f"{self.name} takes {least * channels} to {MAX_BITRATE * channels} bits a second "
+                f"for {channels} channel(s), not {requested}"
+            )
+        return int(requested)
+
+    def frame_encoder(self, sample_rate: int, channels: int) -> StandardEncoder:
+        return StandardEncoder(self.networks, self.tables, sample_rate, channels)
+
+    def frame_decoder(self, sample_rate: int, channels: int) -> StandardDecoder:
+        return StandardDecoder(self.networks, self.tables, sample_rate, channels)
+
+
+def _table(tensors: Tensors, name: str, shape: tuple[int, ...], dtype: torch.dtype) -> np.ndarray:
+    tensor = tensors.get(f"tables.{name}")
+    if tensor is None or tensor.shape != shape or tensor.dtype != dtype:
+        raise ModelError(f"its table {name} is missing or of the wrong shape")
+    return tensor.numpy()
+
+
+def _codebook(tensors: Tensors, name: str) -> Codebook:
+    lengths = _table(tensors, f"{name}.lengths", (CLASSES, TABLE_SIZE), torch.uint8)
+    hazards = _table(tensors, f"{name}.hazards", (2, CLASSES), torch.int32)
+    try:
+        return make_codebook(lengths, hazards)
+    except ValueError as error:
+        raise ModelError(f"its table {name} is damaged: {error}") from None
+
+
+def _field_code(tensors: Tensors, field: str) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+    lengths = _table(tensors, field, (FIELD_SIZES[field],), torch.uint8)
+    if not (lengths.all() and is_prefix_code(lengths)):
+        raise ModelError(f"its table {field} is damaged")
+    return (lengths, *canonical_code(lengths))

@@ -1,0 +1,111 @@
+"""A differentiable model of how different two sounds seem.
+
+It works on energies in auditory filters, in three ways that answer three things a codec gets wrong:
+detail (level by third of an ERB, every 11 ms), colour (level by ERB, over 80 ms), and noise (the
+waveform's error against the sound that masks it, where the ear follows the waveform).
+Audio is at 48 kHz, scaled so that its loud passages have an RMS of 1.
+"""
+
+import numpy as np
+import torch
+from torch import nn
+
+_RATE = 48_000
+_STRIDE = 512
+_LONG, _SHORT = 2048, 1280
+_LONG_BELOW_HZ = 500
+# Where a sound stops mattering, as the level in dB of white noise that would just reach it.
+_DETAIL_FLOOR = ((30, 200, 500, 2500, 4000, 18_000, 22_000), (-26, -37, -42, -43, -63, -65, -52))
+_COLOUR_FLOOR = ((30, 500, 4000, 24_000), (-45, -55, -65, -68))
+
+
+class Hearing(nn.Module):
+    def __init__(self, colour_weight: float, noise_weight: float) -> None:
+        super().__init__()
+        self._colour_weight = colour_weight
+        self._noise_weight = noise_weight
+        fine, coarse = _centres(25, 20_000, 112), _centres(50, 21_500, 32)
+        low = fine < _LONG_BELOW_HZ
+        emphasis = np.interp(np.log(fine), np.log([200, 600, 2500, 5000, 14_000, 20_000]), [0.75, 1, 1, 1.4, 1.25, 1])
+        self.tables = nn.ParameterDict(
+            {
+                name: nn.Parameter(torch.tensor(table, dtype=torch.float32), requires_grad=False)
+                for name, table in {
+                    "low": _filters(fine[low], _LONG, 0.7)[:64],
+                    "high": _filters(fine[~low], _SHORT, 0.75),
+                    "coarse": _filters(coarse, _LONG, 0.95),
+                    "detail_floor": _floor(fine, *_DETAIL_FLOOR),
+                    "colour_floor": _floor(coarse, *_COLOUR_FLOOR),
+                    "emphasis": emphasis,
+                    "phase_locking": 0.1 + 1 / (1 + (coarse / 3000) ** 2),
+                }.items()
+            }
+        )
+
+    def forward(self, reference: torch.Tensor, decoded: torch.Tensor) -> torch.Tensor:
+        """(rows, frames) each -> (rows,) distances, summed over time in units of 1024 frames."""
+        tables = self.tables
+        with torch.no_grad():
+            spectrum, detail, coarse = self._analyse(reference)
+        other_spectrum, other_detail, other_coarse = self._analyse(decoded)
+
+        difference = detail - other_detail
+        difference = difference - 0.7 * _local_mean(difference, 5, 5)
+        distance = _masked(difference, detail, 5, 5, 1.7)
+
+        colour, other_colour = (
+            (_local_mean(x, 5, 1) + tables["colour_floor"]).log() for x in (coarse, other_coarse)
+        )
+        distance = distance + self._colour_weight * _masked(colour - other_colour, colour, 5, 3, 0.15)
+
+        noise = _power(spectrum - other_spectrum) @ tables["coarse"]
+        ratio = noise / (coarse + tables["colour_floor"]) * tables["phase_locking"]
+        distance = distance + self._noise_weight * ratio.log1p().mean(2).sum(1)
+        return distance * (_STRIDE / 1024)
+
+    def _analyse(self, audio: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor, torch.Tensor]:
+        tables = self.tables
+        long = _spectra(audio, _LONG)
+        power = _power(long)
+        trim = (_LONG - _SHORT) // 2
+        high = _power(_spectra(audio[:, trim:-trim], _SHORT)) @ tables["high"]
+        fine = torch.cat((power[..., :64] @ tables["low"], high), dim=2)
+        detail = (fine + tables["detail_floor"]).log() * tables["emphasis"]
+        return long, detail, power @ tables["coarse"]
+
+
+def _masked(difference: torch.Tensor, reference: torch.Tensor, times: int, bands: int, least: float) -> torch.Tensor:
+    """An error counts for less where the sound itself varies, and gross ones stop growing."""
+    contrast = _local_mean((reference - _local_mean(reference, times, bands)).square(), times, bands)
+    return (difference.square() / (contrast + least)).log1p().mean(2).sum(1)
+
+
+def _local_mean(x: torch.Tensor, times: int, bands: int) -> torch.Tensor:
+    padding = (times // 2, bands // 2)
+    return nn.functional.avg_pool2d(x, (times, bands), 1, padding, count_include_pad=False)
+
+
+def _spectra(audio: torch.Tensor, size: int) -> torch.Tensor:
+    window = torch.hann_window(size, device=audio.device)
+    return torch.view_as_real(torch.fft.rfft(audio.unfold(1, size, _STRIDE) * (window / window.norm())))
+
+
+def _power(spectra: torch.Tensor) -> torch.Tensor:
+    real, imaginary = spectra.unbind(-1)
+    return real * real + imaginary * imaginary
+
+
+def _centres(low_hz: float, high_hz: float, count: int) -> np.ndarray:
+    """Evenly spaced on the ERB scale."""
+    return np.geomspace(low_hz + 229, high_hz + 229, count) - 229
+
+
+def _filters(centres: np.ndarray, size: int, width_erb: float) -> np.ndarray:
+    """(bins, filters) gammatone power responses, under which white noise keeps its variance."""
+    offsets = np.fft.rfftfreq(size, 1 / _RATE)[:, None] - centres
+    responses = (1 + (offsets / (width_erb * 0.108 * (centres + 229))) ** 2) ** -3
+    return responses / responses.sum(axis=0)
+
+
+def _floor(centres: np.ndarray, hz: tuple[int, ...], db: tuple[int, ...]) -> np.ndarray:
+    return 10 ** (np.interp(np.log(centres), np.log(hz), db) / 10)

@@ -1,0 +1,28 @@
+"""The settings of the shipped models of the standard design."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Recipe:
+    hop: int
+    steps: int
+    usual_kbps: tuple[float, float]
+    """The bitrates, a channel, that most examples are trained at."""
+    mono_segments: int = 6
+    stereo_segments: int = 3
+    warm_excerpts: int = 600
+    learning_rate: float = 2e-3
+    bits_per_distance: float = 12_000
+    """The price of distance at quality 10."""
+    price_octaves: float = 0.55
+    """How much that price rises with each step of quality."""
+    colour_weight: float = 0.3
+    noise_weight: float = 0.03
+    seed: int = 0
+
+
+RECIPES = {
+    "standard": Recipe(hop=1024, steps=20_000, usual_kbps=(10, 80)),
+    "lowdelay": Recipe(hop=256, steps=6000, usual_kbps=(28, 110)),
+}

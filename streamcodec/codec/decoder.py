@@ -10,7 +10,6 @@ from streamcodec.dsp.resample import Resampler
 from streamcodec.dsp.ring import RingBuffer
 from streamcodec.errors import FormatError
 from streamcodec.models.catalogue import ModelSource, find_model
-from streamcodec.models.compute import streaming_mode
 
 
 class Decoder:
@@ -44,7 +43,7 @@ class Decoder:
 
     def decode(self, packet: Packet | None) -> np.ndarray:
         """The next hop, float32 (frames, channels). None, or a damaged payload, is concealed."""
-        with streaming_mode(self.model.device):
+        with self.model.streaming():
             frame = self._frame(packet)
         end = packet.end if packet else None
         self._ended = end is not None
@@ -71,9 +70,9 @@ class Decoder:
         return self._coder.conceal()
 
     def _hop(self, frame: np.ndarray) -> np.ndarray:
-        audio = self._overlap.push(np.nan_to_num(frame, posinf=0, neginf=0))
+        audio = self._overlap.push(frame if np.isfinite(frame).all() else np.zeros_like(frame))
         if self._hops:  # the first hop lies before the input, and the preskip stands in for it
             self._ready.write(self._resampler.push(audio))
         self._hops += 1
         frames = self.info.frames_decoded(self._hops) - self.info.frames_decoded(self._hops - 1)
-        return self._ready.read(frames).clip(-MAX_LEVEL, MAX_LEVEL)
+        return np.minimum(np.maximum(self._ready.read(frames), -MAX_LEVEL), MAX_LEVEL)

@@ -16,7 +16,6 @@ from streamcodec.dsp.ring import RingBuffer
 from streamcodec.errors import InputError
 from streamcodec.models import DEFAULT_MODEL
 from streamcodec.models.catalogue import ModelSource, load_model
-from streamcodec.models.compute import streaming_mode
 
 
 class Encoder:
@@ -101,7 +100,7 @@ class Encoder:
 
     def _packet(self, frame: np.ndarray) -> Packet:
         fresh = self._hops % self._fresh_every == 0
-        with streaming_mode(self.model.device):
+        with self.model.streaming():
             payload = self._coder.encode(frame, self._bitrate, fresh)
         self._hops += 1
         return Packet((self._hops - 1) % SEQUENCE_MODULUS, payload, fresh)

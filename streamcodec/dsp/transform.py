@@ -1,7 +1,7 @@
 """The Hann window and the DCT-IV, shared by streaming and training."""
 
 import numpy as np
-import scipy.fft
+import scipy.fftpack
 
 
 def hann(length: int) -> np.ndarray:
@@ -11,4 +11,5 @@ def hann(length: int) -> np.ndarray:
 
 def dct4(x: np.ndarray) -> np.ndarray:
     """Orthonormal DCT-IV along the last axis. It is its own inverse."""
-    return scipy.fft.dct(x, type=4, norm="ortho")
+    # The same routine as scipy.fft's, without a dispatch that takes as long as the transform.
+    return scipy.fftpack.dct(x, type=4, norm="ortho")

@@ -10,8 +10,6 @@ Each function serves both directions: it writes `values`, or fills them, as `wri
 it is integer arithmetic. A position past the buffer's end means that the bits were no code.
 """
 
-from typing import NamedTuple
-
 import numpy as np
 from numba import njit
 
@@ -37,13 +35,9 @@ SHIFTS = np.maximum((_CLASS - _FIRST_SHIFTED_CLASS) // 4 + 1, 0)
 _LOWEST_ALIKE = np.array([_CLASS[_TUPLE == length].min() for length in _TUPLE])
 
 
-class Codebook(NamedTuple):
-    lengths: np.ndarray
-    codes: np.ndarray
-    per_length: np.ndarray
-    ordered: np.ndarray
-    hazards: np.ndarray
-    """(2, CLASSES) in 65536ths of a bit: the information in a zero, and in a one where not zero."""
+Codebook = tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, np.ndarray]
+"""By class: code lengths, the three arrays of `canonical_code`, and the hazards. Those are
+(2, CLASSES), in 65536ths of a bit: the information in a zero, and in a one where not zero."""
 
 
 def design_tables(odds: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -69,7 +63,7 @@ def make_codebook(lengths: np.ndarray, hazards: np.ndarray) -> Codebook:
     if hazards.min() < 1 or hazards.max() > _ONE_BIT:
         raise ValueError("hazards out of range")
     codes, per_length, ordered = map(np.stack, zip(*map(canonical_code, lengths), strict=True))
-    return Codebook(lengths, codes, per_length, ordered, hazards.astype(np.int64))
+    return lengths, codes, per_length, ordered, hazards.astype(np.int64)
 
 
 @njit(cache=True)
@@ -119,7 +113,7 @@ def code_integers(
     rest = np.arange(dense, len(sizes))
     for level in range(2):
         above = sizes[rest] > level
-        position = _code_runs(buffer, position, writing, above, book.hazards[level][classes[rest]])
+        position = _code_runs(buffer, position, writing, above, book[4][level][classes[rest]])
         rest = rest[above]
         sizes[rest] = np.maximum(sizes[rest], level + 1)
     for index in rest:
@@ -161,7 +155,7 @@ def _code_tuples(
         word = 0
         for index in range(end - 1, start - 1, -1):
             word = word * radix + min(sizes[index] >> shift, radix - 1)
-        code = book.lengths[table], book.codes[table], book.per_length[table], book.ordered[table]
+        code = book[0][table], book[1][table], book[2][table], book[3][table]
         word, position = code_symbol(buffer, position, writing, word, *code)
         for index in range(start, end):
             word, high = divmod(word, radix)

@@ -3,12 +3,14 @@
 import hashlib
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
+from contextlib import AbstractContextManager
 from typing import Protocol
 
 import numpy as np
 import torch
 
 from streamcodec.models import IDENTITY_BYTES
+from streamcodec.models.compute import streaming_mode
 
 Tensors = Mapping[str, torch.Tensor]
 
@@ -39,6 +41,10 @@ class Model(ABC):
     device: torch.device
     can_chain: bool
     """Whether packets gain from depending on earlier ones."""
+
+    def streaming(self) -> AbstractContextManager[object]:
+        """The settings under which frames are coded."""
+        return streaming_mode(self.device)
 
     @abstractmethod
     def choose_bitrate(self, requested: int | None, channels: int) -> int | None:

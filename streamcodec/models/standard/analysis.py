@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 from numba import njit
 
+from streamcodec.dsp import mdct
 from streamcodec.models.standard import stereo
-from streamcodec.models.standard.blocks import choose_blocks
 from streamcodec.models.standard.geometry import Geometry
 from streamcodec.models.standard.header import MAX_GAIN, MAX_GAP, MAX_QUIET, UNIT_GAIN, Header
 
@@ -30,45 +30,42 @@ def groups_of(channels: int) -> list[slice]:
     return [slice(first, min(first + 2, channels)) for first in range(0, channels, 2)]
 
 
-class Analyser:
-    """Attributes: loudness: The RMS level of the recent loud passages.
+class Loudness:
+    """The RMS level of a stream's recent loud passages.
 
     What is audible is judged against that, and not against full scale, since the listener will set
     the volume. So the input's level does not matter.
     """
 
-    def __init__(self, geometry: Geometry, sample_rate: int, channels: int) -> None:
-        self.loudness = 0.0
-        self._geometry = geometry
-        self._groups = groups_of(channels)
-        self._overlaps = [0] * len(self._groups)
+    def __init__(self, hop_seconds: float, level: float = 0.0) -> None:
+        self._level = level
         self._power = 0.0
-        hop_s = geometry.hop / sample_rate
-        self._smoothing = hop_s / _LOUDNESS_WINDOW_S
-        self._fall = 10 ** (-_LOUDNESS_FALL_DB_PER_S * hop_s / 20)
+        self._smoothing = hop_seconds / _LOUDNESS_WINDOW_S
+        self._fall = 10 ** (-_LOUDNESS_FALL_DB_PER_S * hop_seconds / 20)
 
-    def analyse(self, frame: np.ndarray, bias: np.ndarray | float = 0) -> list[Analysed]:
-        """One result for each group of a (2 * hop, channels) frame."""
-        rows = np.ascontiguousarray(frame.T)
+    def follow(self, rows: np.ndarray) -> float:
+        """The level, once the next (channels, 2 * hop) frame has been heard."""
         self._power += self._smoothing * (_power(rows) - self._power)
-        self.loudness = max(self.loudness * self._fall, math.sqrt(self._power))
-        return [self._group(n, rows[group], bias) for n, group in enumerate(self._groups)]
+        self._level = max(self._level * self._fall, math.sqrt(self._power))
+        return self._level
 
-    def _group(self, number: int, rows: np.ndarray, bias: np.ndarray | float) -> Analysed:
-        geometry, left = self._geometry, self._overlaps[number]
-        right, split, coefficients = choose_blocks(rows, left, self.loudness, geometry, bias)
-        self._overlaps[number] = right
-        angles = None
-        if len(rows) == 2:
-            angles = stereo.choose_angles(coefficients, geometry.band_edges)
-            coefficients = stereo.rotate(coefficients, angles, geometry.band_edges, 1)
-        gains = _gains(coefficients)
-        quiet = min(max(_gain_of(self.loudness) - gains[0] + 1, 0), MAX_QUIET) if gains else 0
-        header = Header(left, right, split, gains, quiet, angles)
-        coefficients = coefficients[: len(gains)] / header.scales.reshape(-1, 1)
-        tiling = geometry.tilings[split]
-        energies = _cell_energies(coefficients, tiling.cell, tiling.blocks, geometry.cells)
-        return Analysed(header, coefficients, energies)
+
+def analyse(
+    rows: np.ndarray, left: int, right: int, split: int, loudness: float, geometry: Geometry
+) -> Analysed:
+    """One group's (channels, 2 * hop) frame, under the given overlaps and split."""
+    tiling = geometry.tilings[split]
+    coefficients = mdct.analyse(rows, geometry.overlaps[left], geometry.overlaps[right], tiling.blocks)
+    angles = None
+    if len(rows) == 2:
+        angles = stereo.choose_angles(coefficients, geometry.band_edges)
+        coefficients = stereo.rotate(coefficients, angles, geometry.band_edges, 1)
+    gains = _gains(coefficients)
+    quiet = min(max(_gain_of(loudness) - gains[0] + 1, 0), MAX_QUIET) if gains else 0
+    header = Header(left, right, split, gains, quiet, angles)
+    coefficients = coefficients[: len(gains)] / header.scales.reshape(-1, 1)
+    energies = _cell_energies(coefficients, tiling.cell, tiling.stride, geometry.cells)
+    return Analysed(header, coefficients, energies)
 
 
 def _gain_of(level: float) -> int:
@@ -93,7 +90,7 @@ def _power(rows: np.ndarray) -> float:
 
 
 @njit(cache=True, fastmath=True)
-def _cell_energies(coefficients: np.ndarray, cell: np.ndarray, blocks: int, cells: int) -> np.ndarray:
+def _cell_energies(coefficients: np.ndarray, cell: np.ndarray, stride: np.ndarray, cells: int) -> np.ndarray:
     """Smoothed over neighbouring bins, as one coefficient alone says little about the level."""
     rows, hop = coefficients.shape
     energies = np.zeros((rows, cells), np.float32)
@@ -101,7 +98,7 @@ def _cell_energies(coefficients: np.ndarray, cell: np.ndarray, blocks: int, cell
     for row in range(rows):
         power = coefficients[row] ** 2
         for i in range(hop):
-            below = power[i - blocks if i >= blocks else i]
-            above = power[i + blocks if i + blocks < hop else i]
+            below = power[i - stride[i] if i >= stride[i] else i]
+            above = power[i + stride[i] if i + stride[i] < hop else i]
             energies[row, cell[i]] += (2 * power[i] + below + above) / (4 * sizes[cell[i]])
     return energies

@@ -10,11 +10,12 @@ from streamcodec.entropy import integers
 from streamcodec.entropy.integers import CLASSES, UNIT_CLASS, Codebook
 from streamcodec.errors import FormatError
 from streamcodec.models.standard.context import OCTAVE
+from streamcodec.models.standard.geometry import MAX_OVERLAPS, MAX_SPLITS
 
 _CLASS_WIDTH = OCTAVE // 4
 LOWEST_SCALE = -UNIT_CLASS * _CLASS_WIDTH
 HIGHEST_SCALE = LOWEST_SCALE + CLASSES * _CLASS_WIDTH - 1
-FIELD_SIZES = {"layout": 36, "quiet": 8, "gap": 8}
+FIELD_SIZES = {"layout": MAX_SPLITS * MAX_OVERLAPS**2, "quiet": 8, "gap": 8}
 _MIN_CHECK_BITS = 3
 
 
@@ -27,8 +28,11 @@ class Tables:
 
 @njit(cache=True)
 def classes_of(log_scales: np.ndarray) -> np.ndarray:
-    bounded = np.clip(np.floor(log_scales), LOWEST_SCALE, HIGHEST_SCALE).astype(np.int64)
-    return (bounded - LOWEST_SCALE) // _CLASS_WIDTH
+    classes = np.empty(len(log_scales), np.int64)
+    for i, scale in enumerate(log_scales):
+        bounded = int(min(max(np.floor(scale), LOWEST_SCALE), HIGHEST_SCALE))
+        classes[i] = (bounded - LOWEST_SCALE) // _CLASS_WIDTH
+    return classes
 
 
 class Bitstream:

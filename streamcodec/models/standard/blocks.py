@@ -1,68 +1,89 @@
-"""Choosing a hop's right overlap and its number of blocks, from samples already seen."""
+"""What the network that picks a hop's blocks and right overlap is shown. It is all in the frame."""
+
+import math
 
 import numpy as np
 from numba import njit
 
-from streamcodec.dsp.mdct import fold_edges, transform_blocks
-from streamcodec.models.standard.geometry import Geometry
+from streamcodec.dsp import mdct
+from streamcodec.models.standard.geometry import MAX_OVERLAPS, MAX_SPLITS, Geometry
 
-# Costs are in octaves of amplitude a coefficient, so 0.01 is worth a few bits a hop.
-SPLIT_COST = (0.0, 0.0, 0.01, 0.02)
-OVERLAP_COST = (0.0, 0.01, 0.02)
-SPILL_COST = (0.06, 0.02, 0.0)
-_FLOOR = 0.15  # of the band's level: detail below this will not be sent anyway
+_REGION_BANDS = np.array([0, 3, 6, 9, 12, 17, 24, 32])
+_STRETCHES = 16
+_SPANS = ((0, 8), (4, 12), (8, 16), (2, 6), (6, 10), (10, 14))  # edges and middle, wide and narrow
+_FLOOR = 0.15  # of a band's level: detail below this will not be sent anyway
+_SITUATION = MAX_OVERLAPS + MAX_SPLITS + 1
 
 
-def choose_blocks(
-    frames: np.ndarray, left: int, loudness: float, geometry: Geometry, bias: np.ndarray | float = 0
-) -> tuple[int, int, np.ndarray]:
-    """The right overlap and split that leave the sparsest coefficients, and those coefficients.
+def feature_count(geometry: Geometry) -> int:
+    sizes = geometry.cells_per_band.bit_length()
+    return (sizes + 1) * (len(_REGION_BANDS) - 1) + 2 * (_STRETCHES + len(_SPANS)) + 1 + _SITUATION
 
-    `frames` is (channels, 2 * hop). `bias`, by (split, overlap), lets training vary the choice.
-    """
-    overlaps = geometry.overlaps
-    folded = np.concatenate([fold_edges(frames, overlaps[left], right) for right in overlaps])
-    trials = np.stack([transform_blocks(folded, tiling.blocks) for tiling in geometry.tilings])
-    trials = trials.reshape(len(geometry.tilings), len(overlaps), *frames.shape[:1], geometry.hop)
-    costs = _costs(trials, frames, geometry.band_edges, loudness, SPLIT_COST, OVERLAP_COST, SPILL_COST, _FLOOR) + bias
-    split, right = divmod(int(costs.argmin()), len(overlaps))
-    return right, split, trials[split, right]
+
+def sound_features(rows: np.ndarray, loudness: float, geometry: Geometry) -> np.ndarray:
+    """How sparse (channels, 2 * hop) samples are at each block size, and their course in time."""
+    trials = []
+    for doublings in range(geometry.cells_per_band.bit_length()):
+        count, size = 1 << doublings, geometry.hop >> doublings
+        trials.append(mdct.analyse(rows, (size,) * 3, (size,) * 3, (count,) * 3))
+    return _features(np.array(trials), rows, geometry.band_edges, loudness + 1e-12)
+
+
+def situation_features(left: int, previous_split: int | None, kbps: float) -> np.ndarray:
+    """`previous_split` is given if the hop may lean on the one before. `kbps` is for a channel."""
+    features = np.zeros(_SITUATION, np.float32)
+    features[left] = 16
+    if previous_split is not None:
+        features[MAX_OVERLAPS + previous_split] = 16
+    features[-1] = 16 * math.log2(kbps / 32)
+    return features
 
 
 @njit(cache=True, fastmath=True)
-def _costs(trials: np.ndarray, frames: np.ndarray, edges: np.ndarray, loudness: float, SPLIT_COST, OVERLAP_COST, SPILL_COST, _FLOOR) -> np.ndarray:
-    splits, overlaps, channels, hop = trials.shape
-    costs = np.zeros((splits, overlaps))
-    total_weight = 0.0
-    for channel in range(channels):
-        for band in range(len(edges) - 1):
-            low, high = edges[band], edges[band + 1]
-            threshold = loudness * (3e-3 if low < hop // 8 else 4e-4) + 1e-20
-            floor = _FLOOR * np.abs(trials[0, 0, channel, low:high]).mean() + threshold
-            weight = 1 / (1 + 6 * low / hop)  # more of the low coefficients are sent
-            total_weight += weight * (high - low)
-            for split in range(splits):
-                for overlap in range(overlaps):
+def _features(
+    trials: np.ndarray, rows: np.ndarray, edges: np.ndarray, loudness: float
+) -> np.ndarray:
+    sizes, channels, hop = trials.shape
+    spectral = np.zeros((sizes + 1, len(_REGION_BANDS) - 1))
+    for region in range(spectral.shape[1]):
+        first, last = _REGION_BANDS[region], _REGION_BANDS[region + 1]
+        share = 1 / (channels * (edges[last] - edges[first]))
+        for channel in range(channels):
+            for band in range(first, last):
+                low, high = edges[band], edges[band + 1]
+                level = loudness * 1e-4
+                for i in range(low, high):
+                    level += abs(trials[0, channel, i]) / (high - low)
+                scale = 1 / (_FLOOR * level + loudness * (3e-3 if low < hop // 8 else 4e-4))
+                spectral[sizes, region] += share * (high - low) * np.log2(level / loudness)
+                for size in range(sizes):
                     product = 1.0
-                    for value in trials[split, overlap, channel, low:high]:
-                        product *= 1 + min(abs(value) / floor, 500.0)
-                    costs[split, overlap] += weight * np.log2(product)
-    # The next hop pays for a long overlap too, where the level is uneven inside it.
-    unevenness = _unevenness(frames[:, hop:], loudness)
-    for split in range(splits):
-        for overlap in range(overlaps):
-            costs[split, overlap] /= total_weight
-            costs[split, overlap] += SPLIT_COST[split] + OVERLAP_COST[overlap]
-            costs[split, overlap] += SPILL_COST[overlap] * unevenness
-    return costs
+                    for i in range(low, high):
+                        product *= 1 + min(abs(trials[size, channel, i]) * scale, 500.0)
+                    spectral[size, region] += share * np.log2(product)
+    for size in range(1, sizes):
+        spectral[size] = 48 * np.tanh(2 * (spectral[size] - spectral[0]))
+    spectral[0] = 32 * (spectral[0] - 2.3)
+    spectral[sizes] = 4 * (spectral[sizes] + 3)
 
-
-@njit(cache=True, fastmath=True)
-def _unevenness(samples: np.ndarray, loudness: float) -> float:
-    """How far, in octaves, the treble's mean level over eight stretches is above its typical one."""
-    channels, length = samples.shape
-    energy = np.full(8, (loudness * 1e-3) ** 2 * length / 8 + 1e-40)
+    # The level of the whole sound and of its treble, against their own means.
+    energy = np.full((2, _STRETCHES), loudness**2 * 1e-5)
+    length = 2 * hop // _STRETCHES
     for channel in range(channels):
-        for n in range(1, length):
-            energy[n * 8 // length] += np.float64(samples[channel, n] - samples[channel, n - 1]) ** 2
-    return 0.5 * (np.log2(energy.mean()) - np.log2(energy).mean())
+        for stretch in range(_STRETCHES):
+            whole = treble = 0.0
+            for n in range(max(stretch * length, 2), (stretch + 1) * length):
+                now, last, before = rows[channel, n], rows[channel, n - 1], rows[channel, n - 2]
+                whole += np.float64(now - 0.9 * last) ** 2
+                treble += np.float64(now - 2 * last + before) ** 2
+            energy[0, stretch] += whole
+            energy[1, stretch] += treble
+    course = np.log2(energy)
+    unevenness = np.zeros((2, len(_SPANS)))
+    for kind in range(2):
+        for span, (low, high) in enumerate(_SPANS):
+            excess = np.log2(energy[kind, low:high].mean()) - course[kind, low:high].mean()
+            unevenness[kind, span] = 12 * np.log2(excess + 0.02) + 36
+        course[kind] = 24 * np.tanh((course[kind] - course[kind].mean()) / 4)
+    pair = np.full(1, 16.0 * (channels - 1))
+    return np.concatenate((spectral.ravel(), course.ravel(), unevenness.ravel(), pair)).astype(np.float32)

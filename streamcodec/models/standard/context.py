@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from numba import njit
 
-from streamcodec.models.standard.geometry import Plane, Tiling
+from streamcodec.models.standard.geometry import MAX_SPLITS, Plane, Tiling
 
 OCTAVE = 16
 """Levels and step sizes count sixteenths of an octave."""
@@ -16,6 +16,7 @@ CELL_OUTPUTS = 8
 STEP = 1
 REFERENCE_LATENTS = 32
 LATENT_SCALE = 4
+CHANGES = 4 + MAX_SPLITS
 
 # A magnitude as the networks see it. Zero is kept for "not known".
 _MAGNITUDES = np.array([min(8 + math.isqrt(1024 * n), LIMIT) for n in range(64)], np.float32)
@@ -37,7 +38,10 @@ class Coded:
 
 @njit(cache=True)
 def magnitudes_of(symbols: np.ndarray) -> np.ndarray:
-    return _MAGNITUDES[np.minimum(np.abs(symbols), len(_MAGNITUDES) - 1)]
+    seen = np.empty(len(symbols), np.float32)
+    for i, symbol in enumerate(symbols):
+        seen[i] = _MAGNITUDES[min(abs(symbol), len(_MAGNITUDES) - 1)]
+    return seen
 
 
 def planes_for(
@@ -48,25 +52,31 @@ def planes_for(
     planes[Plane.PLACE] = tiling.place
     if previous:
         planes[Plane.PREVIOUS] = previous.magnitudes
-        planes[Plane.PREVIOUS_STEP] = previous.steps - steps
+        planes[Plane.PREVIOUS_STEP] = _difference(previous.steps, steps)
         if previous.earlier_magnitudes is not None:
             planes[Plane.BEFORE_PREVIOUS] = previous.earlier_magnitudes
     if partner:
         planes[Plane.PARTNER] = partner.magnitudes
-        planes[Plane.PARTNER_STEP] = partner.steps - steps
+        planes[Plane.PARTNER_STEP] = _difference(partner.steps, steps)
     return planes
+
+
+@njit(cache=True)
+def _difference(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    return np.minimum(np.maximum(first - second, -LIMIT), LIMIT)
 
 
 @njit(cache=True)
 def gather(cells: np.ndarray, cell: np.ndarray, planes: np.ndarray, index: np.ndarray) -> np.ndarray:
     """A row a coefficient: the outputs of its cell, then `planes` at each `index`."""
-    flat, width = planes.ravel(), cells.shape[1]
-    rows = np.empty((len(index), width + index.shape[1]), np.float32)
-    for row in range(len(index)):
+    flat, width = planes.ravel(), np.uint64(cells.shape[1])
+    rows = np.empty((len(index), cells.shape[1] + index.shape[1]), np.float32)
+    for row in range(len(index)):  # unsigned indices spare a test for negative ones
+        own = np.uint64(cell[row])
         for column in range(width):
-            rows[row, column] = cells[cell[row], column]
-        for column in range(index.shape[1]):
-            rows[row, width + column] = min(max(flat[index[row, column]], -LIMIT), LIMIT)
+            rows[row, column] = cells[own, column]
+        for column in range(np.uint64(index.shape[1])):
+            rows[row, width + np.uint64(column)] = flat[index[row, column]]
     return rows
 
 
@@ -78,15 +88,16 @@ def surroundings(
     roots = np.zeros(len(sizes) + 1, np.float32)
     summary = np.zeros((len(cells), 3), np.float32)
     for i, size in enumerate(sizes):
-        roots[i] = 8 + 32 * np.sqrt(min(size, 16))
+        roots[i] = 8 + 32 * np.sqrt(min(size, np.float32(16)))
         summary[cell[i], 0] += roots[i]
         summary[cell[i], 1] += size * size
         summary[cell[i], 2] += 1
     extended = np.empty((len(cells), cells.shape[1] + 2), np.float32)
     for c in range(len(cells)):
-        extended[c, :-2] = cells[c]
+        for column in range(cells.shape[1]):
+            extended[c, column] = cells[c, column]
         extended[c, -2] = summary[c, 0] / summary[c, 2]
-        extended[c, -1] = OCTAVE / 2 * np.log2(summary[c, 1] / summary[c, 2] + 0.01)
+        extended[c, -1] = OCTAVE / 2 * np.log2(summary[c, 1] / summary[c, 2] + np.float32(0.01))
     return gather(extended, cell, roots, around)
 
 
@@ -95,7 +106,7 @@ def latent_context(
 ) -> tuple[np.ndarray, np.ndarray]:
     """What the envelope's prior sees: a summary row, and (4, latents) values for each latent."""
     nothing = np.zeros_like(own.latents)
-    change = [0] * 8
+    change = [0] * CHANGES
     earlier = nothing
     if previous:
         same = previous.split == own.split

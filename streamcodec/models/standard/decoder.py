@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
+from numba import njit
 
 from streamcodec.models.standard import context
 from streamcodec.models.standard.analysis import groups_of
@@ -11,9 +12,10 @@ from streamcodec.models.standard.bitstream import Bitstream, Tables
 from streamcodec.models.standard.header import Header
 from streamcodec.models.standard.inference import HopNetworks
 from streamcodec.models.standard.syntax import FIELD_BITS, NO_HEADER, GroupWalk, History, code_header
-from streamcodec.models.standard.synthesis import to_frames
+from streamcodec.models.standard.synthesis import NOISE_FRAMES, noise_under, to_frames
 
 _FADE_DB_PER_S = 120
+_NOISE_APART = NOISE_FRAMES // 4  # between groups
 _MAX_RMS = 2.5  # of normalised coefficients, which were under 1.5 before quantisation
 
 
@@ -39,11 +41,13 @@ class StandardDecoder:
         self._history = History()
         self._spectra: dict[int, tuple[Header, np.ndarray]] = {}
         self._fade = np.float32(10 ** (-_FADE_DB_PER_S * self._geometry.hop / sample_rate / 20))
+        self._position = 0
         self._rng = np.random.default_rng(0)
 
     def decode(self, payload: bytes, fresh: bool) -> np.ndarray:
         groups = self.read(payload, fresh)
-        self._spectra = {n: (g.header, self._reconstruct(g)) for n, g in groups.items()}
+        self._position += self._geometry.hop
+        self._spectra = {n: (g.header, self._reconstruct(g, self._position + n * _NOISE_APART)) for n, g in groups.items()}
         return self._frame()
 
     def conceal(self) -> np.ndarray:
@@ -66,7 +70,7 @@ class StandardDecoder:
         history = History(quality)
         for number, channels in enumerate(self._groups):
             earlier, pair = before.groups.get(number), channels.stop - channels.start == 2
-            header = code_header(stream, NO_HEADER, pair, len(self._networks), earlier)
+            header = code_header(stream, NO_HEADER, pair, geometry, earlier)
             if rows := len(header.gains):
                 walk = GroupWalk(stream, self._networks[header.split], header, quality, earlier)
                 latents = np.zeros((rows, geometry.latents), np.int64)
@@ -77,15 +81,16 @@ class StandardDecoder:
         self._history = history
         return groups
 
-    def _reconstruct(self, group: Symbols) -> np.ndarray:
+    def _reconstruct(self, group: Symbols, start: int) -> np.ndarray:
         header, tiling = group.header, self._geometry.tilings[group.header.split]
         values = group.residual.astype(np.float32)
         seen = context.surroundings_of(group.cells, tiling, np.abs(values))
-        shift, noise = self._networks[header.split].predict_reconstruction(seen)
-        fill = noise.reshape(values.shape) * self._signs(values)
-        values = np.where(values, values + np.sign(values) * shift.reshape(values.shape), fill)
+        networks = self._networks[header.split]
+        shift, noise = networks.predict_reconstruction(seen)
+        fill = noise_under(networks.noise, start, header, self._geometry)
+        _fill(values.ravel(), shift, noise * fill.ravel())
         values *= context.steps_of(group.cells, tiling)
-        excess = np.sqrt(np.square(values).sum() / values.size) / _MAX_RMS
+        excess = np.sqrt(np.vdot(values, values) / values.size) / _MAX_RMS
         rows = np.zeros((1 if header.angles is None else 2, values.shape[1]), np.float32)
         rows[: len(values)] = values * (header.scales / max(excess, 1))
         return rows
@@ -98,3 +103,9 @@ class StandardDecoder:
         for number, (header, rows) in self._spectra.items():
             frame[:, self._groups[number]] = to_frames(rows, header, self._geometry).T
         return frame
+
+
+@njit(cache=True)
+def _fill(values: np.ndarray, shift: np.ndarray, noise: np.ndarray) -> None:
+    for i, value in enumerate(values):
+        values[i] = np.copysign(abs(value) + shift[i], value) if value else noise[i]

@@ -3,10 +3,11 @@
 from collections.abc import Sequence
 
 import numpy as np
+from numba import njit
 
 from streamcodec.entropy.integers import MAX_MAGNITUDE
-from streamcodec.models.standard import context
-from streamcodec.models.standard.analysis import Analysed, Analyser
+from streamcodec.models.standard import blocks, context
+from streamcodec.models.standard.analysis import Analysed, Loudness, analyse, groups_of
 from streamcodec.models.standard.bitstream import Bitstream, Tables
 from streamcodec.models.standard.header import QUALITIES
 from streamcodec.models.standard.inference import HopNetworks
@@ -28,17 +29,19 @@ class StandardEncoder:
         self._networks = networks
         self._tables = tables
         self._geometry = networks[0].geometry
-        self._analyser = Analyser(self._geometry, sample_rate, channels)
+        self._groups = groups_of(channels)
+        self._overlaps = [0] * len(self._groups)
+        self._loudness = Loudness(self._geometry.hop / sample_rate)
         self._rate = RateControl(self._geometry.hop / sample_rate)
         self._history = History()
 
     def encode(self, frame: np.ndarray, bitrate: int | None, fresh: bool) -> bytes:
         assert bitrate is not None
-        groups = self._analyser.analyse(frame)
+        before = History() if fresh else self._history
+        groups = self._analyse(frame, bitrate, before)
         predicted = self._predict_bits(groups)
         quality = self._rate.choose(predicted, bitrate)
         max_bytes = self._rate.max_bytes(bitrate)
-        before = History() if fresh else self._history
         payload, self._history = b"", History()
         while predicted[0]:  # digital silence is an empty payload
             stream = Bitstream.writer(self._tables, max_bytes)
@@ -51,6 +54,20 @@ class StandardEncoder:
             quality -= 1 + int(4 * np.log2(stream.size / max(max_bytes, 1)))
         self._rate.spend(8 * len(payload), predicted[max(quality, 0)], bitrate)
         return payload
+
+    def _analyse(self, frame: np.ndarray, bitrate: int, before: History) -> list[Analysed]:
+        rows = np.ascontiguousarray(frame.T)
+        loudness, kbps = self._loudness.follow(rows), bitrate / 1000 / len(rows)
+        groups = []
+        for number, channels in enumerate(self._groups):
+            left, earlier = self._overlaps[number], before.groups.get(number)
+            sound = blocks.sound_features(rows[channels], loudness, self._geometry)
+            situation = blocks.situation_features(left, earlier.header.split if earlier else None, kbps)
+            costs = self._networks[0].predict_block_costs(np.concatenate((sound, situation)), left)
+            split, right = divmod(int(costs.argmin()), costs.shape[1])
+            groups.append(analyse(rows[channels], left, right, split, loudness, self._geometry))
+            self._overlaps[number] = right
+        return groups
 
     def _predict_bits(self, groups: list[Analysed]) -> np.ndarray:
         """What the hop would cost at each quality."""
@@ -70,13 +87,13 @@ class StandardEncoder:
         history = History(stream.near(quality, before.quality, FIELD_BITS))
         for number, group in enumerate(groups):
             header, earlier = group.header, before.groups.get(number)
-            code_header(stream, header, header.angles is not None, len(self._networks), earlier)
+            code_header(stream, header, header.angles is not None, self._geometry, earlier)
             if not header.gains:
                 continue
             networks = self._networks[header.split]
             walk = GroupWalk(stream, networks, header, quality, earlier)
             values = networks.encode_envelope(group.energies, walk.conditions, quality)
-            cells = walk.envelope(np.rint(values).clip(-MAX_LATENT, MAX_LATENT).astype(np.int64))
+            cells = walk.envelope(_signed_floor(np.abs(values) + 0.5, values, MAX_LATENT))
             symbols = self._quantise(group, cells, thinning)
             history.groups[number] = walk.residual(symbols)
         return history
@@ -86,5 +103,15 @@ class StandardEncoder:
         tiling = self._geometry.tilings[split]
         sizes = np.abs(group.coefficients) / context.steps_of(cells, tiling)
         lowered = self._networks[split].predict_rounding(context.surroundings_of(cells, tiling, sizes))
-        magnitudes = np.floor(sizes + (1.5 - 1.5**thinning) - lowered.reshape(sizes.shape))
-        return np.copysign(magnitudes.clip(0, MAX_MAGNITUDE), group.coefficients).astype(np.int64)
+        magnitudes = sizes + (0.5 - (1.5**thinning - 1)) - lowered.reshape(sizes.shape)
+        return _signed_floor(magnitudes, group.coefficients, MAX_MAGNITUDE)
+
+
+@njit(cache=True)
+def _signed_floor(magnitudes: np.ndarray, signs: np.ndarray, limit: int) -> np.ndarray:
+    symbols = np.empty(magnitudes.shape, np.int64)
+    for row in range(len(symbols)):
+        for i in range(symbols.shape[1]):
+            size = int(min(magnitudes[row, i], limit)) if magnitudes[row, i] > 0 else 0
+            symbols[row, i] = -size if signs[row, i] < 0 else size
+    return symbols

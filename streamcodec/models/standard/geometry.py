@@ -10,7 +10,19 @@ from enum import IntEnum
 
 import numpy as np
 
-HOPS = (1024, 256)
+from streamcodec.dsp.mdct import ByRange, range_edges
+
+# By hop: the choices of block counts, and of overlaps, for the bass, the middle and the treble.
+_SPLITS = {
+    1024: ((1, 1, 1), (1, 1, 4), (1, 2, 4), (2, 2, 4), (4, 4, 4), (8, 8, 8)),
+    256: ((1, 1, 1), (2, 2, 2)),
+}
+_OVERLAPS = {
+    1024: ((1024, 1024, 1024), (1024, 1024, 256), (1024, 512, 256), (512, 512, 256), (128, 128, 128)),
+    256: ((256, 256, 256), (96, 96, 96), (32, 32, 32)),
+}
+MAX_SPLITS = 6
+MAX_OVERLAPS = 5
 PASSES = 4
 _SHORTEST_BLOCK = 128
 _BAND_EIGHTHS = [1] * 4 + [2] * 8 + [3] * 5 + [4] * 4 + [5] * 3 + [6] * 3 + [7, 7, 8, 9, 13]
@@ -34,15 +46,18 @@ class Plane(IntEnum):
 
 @dataclass(frozen=True)
 class Tiling:
-    """The arrangement for one number of blocks."""
+    """The arrangement for one split: a number of blocks in each range."""
 
-    blocks: int
+    blocks: ByRange
+    stride: np.ndarray
+    """Each coefficient's number of blocks, which is how far off its next bin is."""
     cell: np.ndarray
     """Each coefficient's cell."""
     place: np.ndarray
     """Each coefficient's frequency within its cell, from -16 to 16."""
     members: np.ndarray
     """(PASSES, hop / PASSES): the coefficients of each pass."""
+    member_cells: np.ndarray
     context: np.ndarray
     """(PASSES, hop / PASSES, n): where in the flattened planes each finds what is known by then."""
     around: np.ndarray
@@ -54,9 +69,9 @@ class Geometry:
     hop: int
     cells_per_band: int
     band_edges: np.ndarray
-    overlaps: tuple[int, ...]
+    overlaps: tuple[ByRange, ...]
     tilings: tuple[Tiling, ...]
-    """By split: split s has 2 ** s blocks."""
+    """By split."""
     latents: int
     first_latents: int
     """How many latents go in the first of the envelope's two passes."""
@@ -70,13 +85,14 @@ class Geometry:
 def geometry_of(hop: int) -> Geometry:
     per_band = hop // _SHORTEST_BLOCK
     edges = np.cumsum([0, *_BAND_EIGHTHS]) * per_band
-    tilings = tuple(_tiling(edges, 1 << split) for split in range(per_band.bit_length()))
+    tilings = tuple(_tiling(edges, blocks) for blocks in _SPLITS[hop])
     latents, first = (128, 16) if hop == 1024 else (48, 8)
-    return Geometry(hop, per_band, edges, (hop, hop * 3 // 8, hop // 8), tilings, latents, first)
+    return Geometry(hop, per_band, edges, _OVERLAPS[hop], tilings, latents, first)
 
 
-def _tiling(edges: np.ndarray, blocks: int) -> Tiling:
+def _tiling(edges: np.ndarray, counts: ByRange) -> Tiling:
     hop = int(edges[-1])
+    blocks = np.repeat(counts, np.diff(range_edges(hop)))
     per_band = hop // _SHORTEST_BLOCK
     index = np.arange(hop)
     frequency, block = np.divmod(index, blocks)
@@ -115,10 +131,12 @@ def _tiling(edges: np.ndarray, blocks: int) -> Tiling:
         context.append(np.stack(known + references, axis=1)[members[-1]])
     around = np.stack([*map(neighbour, (0, -1, 1, -2, 2, -3, 3, -4, 4)), *in_time], axis=1)
     return Tiling(
+        counts,
         blocks,
         cell,
         place.astype(np.float32),
         np.stack(members),
+        cell[np.stack(members)],
         np.stack(context).astype(np.uint16),
         around.astype(np.uint16),
     )

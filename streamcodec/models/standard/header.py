@@ -4,12 +4,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from streamcodec.models.standard.geometry import MAX_SPLITS
+
 QUALITIES = 32
 MAX_GAIN = 31
 MAX_QUIET = 7
 MAX_GAP = 6
 UNIT_GAIN = 28
-CONDITIONS = 12
+CONDITIONS = 8 + MAX_SPLITS
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,5 +37,5 @@ class Header:
         gap = 6 * (self.gains[0] - self.gains[-1])
         roles = [(0, 0, 0)] if len(self.gains) == 1 else [(16, 0, -gap), (0, 16, gap)]
         shared = (2 * quality - 24, abs(2 * quality - 24), 6 * self.quiet, 8 * self.left, 8 * self.right)
-        split = [16 * (self.split == option) for option in range(4)]
+        split = [16 * (self.split == option) for option in range(MAX_SPLITS)]
         return np.array([(*shared, *role, *split) for role in roles], np.float32)

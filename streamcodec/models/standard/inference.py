@@ -1,14 +1,16 @@
 """The networks as streams run them: one hop, numpy in and out, integers where it must be exact."""
 
+from abc import abstractmethod
 from collections.abc import Mapping
 
 import numpy as np
 import torch
 
 from streamcodec.errors import ModelError
+from streamcodec.models.dense import TILE, activate, dense, dense_rows, packed
 from streamcodec.models.standard.context import LIMIT
-from streamcodec.models.standard.geometry import Geometry
-from streamcodec.models.standard.network import EXACT, Networks, layer_shapes, weight_shapes
+from streamcodec.models.standard.geometry import BANDS, Geometry
+from streamcodec.models.standard.network import EXACT, LINEAR, Activation, Array, Networks, layer_shapes, weight_shapes
 
 Tensor = torch.Tensor
 
@@ -17,6 +19,8 @@ GRID = 512
 _WIDE = "inverse.0", "inverse.gain"  # their inputs are too large for float32
 _MAX_SUM = (1 << 24) // GRID
 _MAX_EACH = 8
+_TABLES = "encoder.gain", "inverse.gain", "prior.each"
+_ONE_ROW_A_HOP = "encoder.3", "inverse.0", "prior", "blocks", "rate"
 
 
 def checked_weights(tensors: Mapping[str, Tensor], geometry: Geometry) -> dict[str, Tensor]:
@@ -46,63 +50,118 @@ def checked_weights(tensors: Mapping[str, Tensor], geometry: Geometry) -> dict[s
 class HopNetworks(Networks):
     """The networks for one split."""
 
-    def __init__(
-        self, weights: Mapping[str, Tensor], geometry: Geometry, split: int, device: torch.device
-    ) -> None:
-        super().__init__({name: weight.to(device) for name, weight in weights.items()}, geometry)
-        self._split = split
-        self._device = device
-        self._layers = {
-            name: tuple(self.weights[f"{name}.{part}"][split if by_split else ...] for part in "wb")
-            for name, (_, _, by_split, _) in layer_shapes(geometry).items()
+    def __init__(self, weights: Mapping[str, Tensor], geometry: Geometry, split: int) -> None:
+        self.noise = weights["decoder.noise"].numpy()
+        by_split = {name for name, shape in layer_shapes(geometry).items() if shape[2]}
+        own = {
+            name: weight[split] if name[:-2] in by_split or name in _TABLES else weight
+            for name, weight in weights.items()
         }
+        super().__init__({name: self.take(w.numpy()) for name, w in own.items()}, geometry)
 
-    def linear(self, name: str, x: Tensor) -> Tensor:
-        weight, bias = self._layers[name]
-        return torch.addmm(bias, x, weight) if x.dim() == 2 else (x @ weight).add_(bias)
+    @abstractmethod
+    def take(self, array: np.ndarray) -> Array:
+        """Moves an array to where the networks run."""
 
-    def lookup(self, name: str, quality: Tensor | int | None = None) -> Tensor:
-        table = self.weights[name]
-        return table[self._split] if quality is None else table[self._split, quality]
+    @abstractmethod
+    def give(self, array: Array) -> np.ndarray: ...
 
-    def settle(self, x: Tensor, low: int = 0) -> Tensor:
-        return x.floor_().clamp_(low, LIMIT)
+    def lookup(self, name: str, quality: int | None = None) -> Array:
+        return self.weights[name] if quality is None else self.weights[name][quality]
 
     def encode_envelope(self, energies: np.ndarray, conditions: np.ndarray, quality: int) -> np.ndarray:
-        known = self._tensor(conditions)
-        levels = self.levels(self._tensor(energies), known)
-        return _array(self.encode(levels, _partners(levels), known, quality))
+        known = self.take(conditions)
+        levels = self.levels(self.take(energies), known)
+        return self.give(self.encode(levels, _partners(levels), known, quality))
 
     def decode_envelope(self, latents: np.ndarray, conditions: np.ndarray, quality: int) -> np.ndarray:
-        outline = self.outline(self._tensor(latents.astype(np.float64)), quality)
-        return _array(self.envelope(outline, _partners(outline), self._tensor(conditions)))
+        outline = self.outline(self.take(latents.astype(np.float64)), quality)
+        outline = self.xp.asarray(outline, dtype=self.xp.float32)
+        return self.give(self.envelope(outline, _partners(outline), self.take(conditions)))
 
     def predict_latents(
         self, number: int, summary: np.ndarray, each: np.ndarray, known: np.ndarray
     ) -> np.ndarray:
-        inputs = (self._tensor(x[None]) for x in (summary, each, known.astype(np.float32)))
-        return _array(self.prior(number, *inputs))[0]
+        take = self.take
+        inputs = take(summary[None]), take(each[None]), take(known[None].astype(np.float32))
+        return self.give(self.prior(number, *inputs))[0]
 
     def predict_residual(self, number: int, context: np.ndarray) -> np.ndarray:
-        return _array(self.residual(number, self._tensor(context)))
+        return self.give(self.residual(number, self.take(context)))
 
     def predict_rounding(self, surroundings: np.ndarray) -> np.ndarray:
-        return _array(self.rounding(self._tensor(surroundings)))
+        return self.give(self.rounding(self.take(surroundings)))
 
     def predict_reconstruction(self, surroundings: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        shift, noise = self.reconstruction(self._tensor(surroundings))
-        return _array(shift), _array(noise)
+        shift, noise = self.reconstruction(self.take(surroundings))
+        return self.give(shift), self.give(noise)
+
+    def predict_block_costs(self, features: np.ndarray, left: int) -> np.ndarray:
+        return self.give(self.block_costs(self.take(features[None]), left))[0]
 
     def predict_rate(self, features: np.ndarray) -> np.ndarray:
-        return _array(self.rate_knots(self._tensor(features)))
+        return self.give(self.rate_knots(self.take(features)))
 
-    def _tensor(self, array: np.ndarray) -> Tensor:
+
+class CompiledNetworks(HopNetworks):
+    """For the CPU."""
+
+    xp = np
+
+    def __init__(self, weights: Mapping[str, Tensor], geometry: Geometry, split: int) -> None:
+        super().__init__(weights, geometry, split)
+        self._layers = {}
+        for name, (_, outputs, _, _) in layer_shapes(geometry).items():
+            weight, bias = self.weights[f"{name}.w"], self.weights[f"{name}.b"]
+            if name.startswith(_ONE_ROW_A_HOP):
+                self._layers[name] = dense_rows, weight.astype(np.float32), bias, outputs
+            else:
+                bias = np.broadcast_to(bias, (BANDS if bias.ndim == 2 else TILE, outputs))
+                bias = np.ascontiguousarray(np.pad(bias, ((0, 0), (0, -outputs % TILE))))
+                self._layers[name] = dense, packed(weight), bias, outputs
+
+    def take(self, array: np.ndarray) -> np.ndarray:
+        return array
+
+    give = take
+
+    def layer(self, name: str, x: np.ndarray, activation: Activation = LINEAR) -> np.ndarray:
+        kernel, weight, bias, outputs = self._layers[name]
+        x = np.ascontiguousarray(x)
+        if x.ndim == 2:
+            return kernel(x, weight, bias, *activation)[:, :outputs]
+        rows = kernel(x.reshape(-1, x.shape[2]), weight, bias, *activation)
+        return rows.reshape(len(x), BANDS, -1)[:, :, :outputs]
+
+    def activate(self, x: np.ndarray, activation: Activation) -> np.ndarray:
+        x = x.copy()
+        activate(x.ravel(), *activation)
+        return x
+
+
+class TorchNetworks(HopNetworks):
+    """For any device of torch's."""
+
+    xp = torch
+
+    def __init__(
+        self, weights: Mapping[str, Tensor], geometry: Geometry, split: int, device: torch.device
+    ) -> None:
+        self._device = device
+        super().__init__(weights, geometry, split)
+
+    def take(self, array: np.ndarray) -> Tensor:
         return torch.as_tensor(array, device=self._device)
 
+    def give(self, array: Tensor) -> np.ndarray:
+        return array.cpu().numpy()
 
-def _array(tensor: Tensor) -> np.ndarray:
-    return tensor.cpu().numpy()
+    def layer(self, name: str, x: Tensor, activation: Activation = LINEAR) -> Tensor:
+        return self.activate(x @ self.weights[f"{name}.w"] + self.weights[f"{name}.b"], activation)
+
+    def activate(self, x: Tensor, activation: Activation) -> Tensor:
+        return (x.floor() if activation.whole else x).clamp(activation.low, activation.high)
 
 
-def _partners(rows: Tensor) -> Tensor:
-    return rows.flip(0) if len(rows) == 2 else torch.zeros_like(rows)
+def _partners(rows: Array) -> Array:
+    return rows[[1, 0]] if len(rows) == 2 else rows * 0

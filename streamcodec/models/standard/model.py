@@ -1,5 +1,7 @@
 """A model of the standard design, loaded and checked. docs/standard-model.md describes it."""
 
+from contextlib import AbstractContextManager, nullcontext
+
 import numpy as np
 import torch
 
@@ -11,7 +13,7 @@ from streamcodec.models.standard.bitstream import FIELD_SIZES, Tables
 from streamcodec.models.standard.decoder import StandardDecoder
 from streamcodec.models.standard.encoder import StandardEncoder
 from streamcodec.models.standard.geometry import geometry_of
-from streamcodec.models.standard.inference import HopNetworks, checked_weights
+from streamcodec.models.standard.inference import CompiledNetworks, TorchNetworks, checked_weights
 from streamcodec.models.standard.network import EXACT
 
 MAX_BITRATE = 256_000
@@ -34,13 +36,16 @@ class StandardModel(Model):
             "standard", {n: t for n, t in tensors.items() if n.startswith((*EXACT, "tables"))}
         )
         self.networks = [
-            HopNetworks(weights, geometry, split, device) for split in range(len(geometry.tilings))
+            CompiledNetworks(weights, geometry, split) if device.type == "cpu" else TorchNetworks(weights, geometry, split, device) for split in range(len(geometry.tilings))
         ]
         self.tables = Tables(
             _codebook(tensors, "envelope"),
             _codebook(tensors, "residual"),
             {field: _field_code(tensors, field) for field in FIELD_SIZES},
         )
+
+    def streaming(self) -> AbstractContextManager[object]:
+        return nullcontext() if self.device.type == "cpu" else super().streaming()
 
     def choose_bitrate(self, requested: int | None, channels: int) -> int:
         least, single, pair = _BITRATES[self.hop]

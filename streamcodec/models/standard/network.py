@@ -5,12 +5,17 @@ symbols: when streaming, they have integer activations and weights on a grid, so
 sums are exact in any order, on any machine. The others may round as they like.
 """
 
+import math
+from abc import ABC, abstractmethod
 from collections.abc import Mapping
+from types import ModuleType
+from typing import Any, NamedTuple
 
-import torch
 
+from streamcodec.models.standard.blocks import feature_count
 from streamcodec.models.standard.context import (
     CELL_OUTPUTS,
+    CHANGES,
     LATENT_SCALE,
     LIMIT,
     OCTAVE,
@@ -18,18 +23,35 @@ from streamcodec.models.standard.context import (
 )
 from streamcodec.models.standard.geometry import BANDS, PASSES, Geometry
 from streamcodec.models.standard.header import CONDITIONS, QUALITIES
+from streamcodec.models.standard.synthesis import NOISE_FRAMES
 
 EXACT = ("inverse", "prior", "residual")
 RATE_KNOTS = 7
 MAX_LATENT = 4095
-Tensor = torch.Tensor
+Array = Any
+
+
+class Activation(NamedTuple):
+    low: float
+    high: float
+    whole: bool
+    """Whether streams round it down."""
+
+
+LINEAR = Activation(-math.inf, math.inf, False)
+RELU = Activation(0.0, math.inf, False)
+UNSIGNED = Activation(0.0, float(LIMIT), True)
+SIGNED = Activation(-float(LIMIT), float(LIMIT), True)
+_USUAL_NOISE = Activation(-math.inf, -1.5 * OCTAVE, False)
+_NOISE = Activation(-math.inf, 0.5 * OCTAVE, False)
+_RESIDUAL_LAYERS = [[f"residual.{number}.{n}" for n in range(3)] for number in range(PASSES)]
 
 
 def layer_shapes(geometry: Geometry) -> dict[str, tuple[int, int, bool, bool]]:
     """Each layer's inputs and outputs, whether it differs by split, and its bias by band."""
     cells, first, rest = geometry.cells_per_band, geometry.first_latents, geometry.latents
     tiling = geometry.tilings[0]
-    summary = CONDITIONS + 8 + 2 * REFERENCE_LATENTS
+    summary = CONDITIONS + CHANGES + 2 * REFERENCE_LATENTS
     context = CELL_OUTPUTS + tiling.context.shape[2]
     around = CELL_OUTPUTS + 2 + tiling.around.shape[1]
     width = 96 if geometry.hop == 1024 else 48
@@ -51,6 +73,8 @@ def layer_shapes(geometry: Geometry) -> dict[str, tuple[int, int, bool, bool]]:
         "decoder.0": (around, 32, False, False),
         "decoder.1": (32, 16, False, False),
         "decoder.2": (16, 2, False, False),
+        "blocks.0": (feature_count(geometry), 48, False, False),
+        "blocks.1": (48, len(geometry.tilings) + len(geometry.overlaps), False, False),
         "rate.0": (2 * BANDS + CONDITIONS, 64, False, False),
         "rate.1": (64, RATE_KNOTS, False, False),
     }
@@ -65,9 +89,11 @@ def weight_shapes(geometry: Geometry) -> dict[str, tuple[int, ...]]:
     """Every tensor that `Networks` needs. Those that differ by split have it as their first axis."""
     splits = len(geometry.tilings)
     shapes: dict[str, tuple[int, ...]] = {
+        "decoder.noise": (2, NOISE_FRAMES),
         "encoder.floor": (3, BANDS, 1),
         "encoder.gain": (splits, QUALITIES, geometry.latents),
         "inverse.gain": (splits, QUALITIES, geometry.latents),
+        "blocks.together": (len(geometry.overlaps), splits, len(geometry.overlaps)),
         "prior.each": (splits, 4, geometry.latents),
     }
     for name, (inputs, outputs, by_split, by_band) in layer_shapes(geometry).items():
@@ -76,90 +102,102 @@ def weight_shapes(geometry: Geometry) -> dict[str, tuple[int, ...]]:
     return shapes
 
 
-class Networks:
-    """Rows are channel-hops. `split` picks the weights that depend on the number of blocks."""
+class Networks(ABC):
+    """Rows are channel-hops. Arrays are those of `xp`, which is numpy or torch."""
 
-    def __init__(self, weights: Mapping[str, Tensor], geometry: Geometry) -> None:
+    xp: ModuleType
+
+    def __init__(self, weights: Mapping[str, Array], geometry: Geometry) -> None:
         self.weights = weights
         self.geometry = geometry
 
-    def linear(self, name: str, x: Tensor) -> Tensor:
-        raise NotImplementedError
+    @abstractmethod
+    def layer(self, name: str, x: Array, activation: Activation = LINEAR) -> Array:
+        """A dense layer along the last axis, with the weights of each row's split."""
 
-    def lookup(self, name: str, quality: Tensor | int | None = None) -> Tensor:
+    @abstractmethod
+    def activate(self, x: Array, activation: Activation) -> Array: ...
+
+    @abstractmethod
+    def lookup(self, name: str, quality: Array = None) -> Array:
         """Each row's entry in a table by split, and by quality if one is given."""
-        raise NotImplementedError
 
-    def settle(self, x: Tensor, low: int = 0) -> Tensor:
-        """An exact layer's activation."""
-        raise NotImplementedError
-
-    def levels(self, energies: Tensor, conditions: Tensor) -> Tensor:
+    def levels(self, energies: Array, conditions: Array) -> Array:
         """(rows, cells) -> (rows, bands, cells a band), on a floor that sinks as quality rises."""
         base, by_quality, by_quiet = self.weights["encoder.floor"]
-        floor = base + by_quality * conditions[:, 0, None, None]
-        floor = floor + by_quiet * (conditions[:, 2] + conditions[:, 7].relu())[:, None, None]
-        energies = energies.view(len(energies), BANDS, -1)
-        return (energies + floor.exp2()).log2() * (OCTAVE / 2)
+        quiet = conditions[:, 2] + conditions[:, 7] * (conditions[:, 7] > 0)
+        floor = base + by_quality * conditions[:, 0, None, None] + by_quiet * quiet[:, None, None]
+        energies = energies.reshape(len(energies), BANDS, -1)
+        return self.xp.log2(energies + self.xp.exp2(floor)) * (OCTAVE / 2)
 
-    def encode(self, levels: Tensor, partners: Tensor, conditions: Tensor, quality: Tensor | int) -> Tensor:
+    def encode(self, levels: Array, partners: Array, conditions: Array, quality: Array) -> Array:
         """The CAE: (rows, latents) values for the SBA. `partners` is the other channel's levels."""
-        x = self.linear("encoder.0", _band_inputs(levels, partners, conditions)).relu_()
-        x = self.linear("encoder.1", _taps(x)).relu_()
-        x = (levels + self.linear("encoder.2", x)).flatten(1)
-        return self.linear("encoder.3", x) * self.lookup("encoder.gain", quality)
+        x = self.layer("encoder.0", self._band_inputs(levels, partners, conditions), RELU)
+        x = self.layer("encoder.1", self.taps(x), RELU)
+        x = (levels + self.layer("encoder.2", x)).reshape(len(x), -1)
+        return self.layer("encoder.3", x) * self.lookup("encoder.gain", quality)
 
-    def outline(self, latents: Tensor, quality: Tensor | int) -> Tensor:
+    def outline(self, latents: Array, quality: Array) -> Array:
         """The inverse CAE's first layer: rough levels. Streaming runs it in float64."""
-        x = self.linear("inverse.0", latents * self.lookup("inverse.gain", quality))
-        return self.settle(x, -LIMIT).float().view(len(x), BANDS, -1)
+        x = self.layer("inverse.0", latents * self.lookup("inverse.gain", quality), SIGNED)
+        return x.reshape(len(x), BANDS, -1)
 
-    def envelope(self, outline: Tensor, partners: Tensor, conditions: Tensor) -> Tensor:
+    def envelope(self, outline: Array, partners: Array, conditions: Array) -> Array:
         """The rest of the inverse CAE: (rows, cells, CELL_OUTPUTS)."""
-        x = self.settle(self.linear("inverse.1", _band_inputs(outline, partners, conditions)))
-        x = self.settle(self.linear("inverse.2", _taps(x)))
-        x = torch.cat((x, outline, conditions[:, None].expand(-1, BANDS, -1)), dim=2)
-        return self.settle(self.linear("inverse.3", x), -LIMIT).view(len(x), -1, CELL_OUTPUTS)
+        x = self.layer("inverse.1", self._band_inputs(outline, partners, conditions), UNSIGNED)
+        x = self.layer("inverse.2", self.taps(x), UNSIGNED)
+        x = self.xp.concatenate((x, outline, self._in_each_band(conditions)), axis=2)
+        return self.layer("inverse.3", x, SIGNED).reshape(len(x), -1, CELL_OUTPUTS)
 
-    def prior(self, number: int, summary: Tensor, each: Tensor, known: Tensor) -> Tensor:
+    def prior(self, number: int, summary: Array, each: Array, known: Array) -> Array:
         """(rows, 2, latents of pass `number`): their means in quarters, and their log scales."""
         first = self.geometry.first_latents
         if number:
-            summary = torch.cat((summary, (known * LATENT_SCALE).clamp(-LIMIT, LIMIT)), dim=1)
-        x = self.settle(self.linear(f"prior.{number}.0", summary))
-        x = self.linear(f"prior.{number}.1", x).view(len(x), 2, -1)
-        each = (each * self.lookup("prior.each"))[..., slice(first, None) if number else slice(first)]
-        return self.settle(x + each[:, :2] + each[:, 2:], -LIMIT)
+            known = self.activate(known * LATENT_SCALE, SIGNED)
+            summary = self.xp.concatenate((summary, known), axis=1)
+        x = self.layer(f"prior.{number}.0", summary, UNSIGNED)
+        x = self.layer(f"prior.{number}.1", x).reshape(len(x), 2, -1)
+        own = slice(first, None) if number else slice(first)
+        each = (each * self.lookup("prior.each"))[..., own]
+        return self.activate(x + each[:, :2] + each[:, 2:], SIGNED)
 
-    def residual(self, number: int, context: Tensor) -> Tensor:
+    def residual(self, number: int, context: Array) -> Array:
         """A row a coefficient of pass `number` -> its log scale, in steps."""
-        x = self.settle(self.linear(f"residual.{number}.0", context))
-        x = self.settle(self.linear(f"residual.{number}.1", x))
-        return self.linear(f"residual.{number}.2", x)[:, 0] + context[:, 0]
+        first, second, third = _RESIDUAL_LAYERS[number]
+        x = self.layer(second, self.layer(first, context, UNSIGNED), UNSIGNED)
+        return self.layer(third, x)[:, 0] + context[:, 0]
 
-    def rounding(self, surroundings: Tensor) -> Tensor:
+    def rounding(self, surroundings: Array) -> Array:
         """How much of a step the encoder takes off each magnitude before rounding it."""
-        x = self.linear("rounding.1", self.linear("rounding.0", surroundings).relu_())
-        return (x[:, 0] / 32).tanh() * 0.35 + 0.1
+        x = self.layer("rounding.1", self.layer("rounding.0", surroundings, RELU))
+        return self.xp.tanh(x[:, 0] / 32) * 0.35 + 0.1
 
-    def reconstruction(self, surroundings: Tensor) -> tuple[Tensor, Tensor]:
-        """In steps: what to add to a magnitude above zero, and the noise to put in place of zero."""
-        x = self.linear("decoder.1", self.linear("decoder.0", surroundings).relu_()).relu_()
-        shift, noise = self.linear("decoder.2", x).T
-        noise = noise + surroundings[:, 0].clamp(max=-OCTAVE * 1.5)
-        return (shift / 32).tanh() * 0.6, (noise / OCTAVE).clamp(max=0.5).exp2()
+    def reconstruction(self, surroundings: Array) -> tuple[Array, Array]:
+        """In steps: what to add to a magnitude above zero, and the noise to put in for a zero."""
+        x = self.layer("decoder.1", self.layer("decoder.0", surroundings, RELU), RELU)
+        shift, noise = self.layer("decoder.2", x).T
+        noise = noise + self.activate(surroundings[:, 0], _USUAL_NOISE)
+        return self.xp.tanh(shift / 32) * 0.6, self.xp.exp2(self.activate(noise, _NOISE) / OCTAVE)
 
-    def rate_knots(self, features: Tensor) -> Tensor:
+    def block_costs(self, features: Array, left: Array) -> Array:
+        """(rows, splits, right overlaps): each choice's cost in bits and error, in per cent."""
+        x = self.layer("blocks.1", self.layer("blocks.0", features, RELU))
+        splits = len(self.geometry.tilings)
+        return x[:, :splits, None] + x[:, None, splits:] + self.weights["blocks.together"][left]
+
+    def rate_knots(self, features: Array) -> Array:
         """log2 of a channel-hop's bits at evenly spaced qualities, for rate control."""
-        return self.linear("rate.1", self.linear("rate.0", features).relu_()) / OCTAVE
+        return self.layer("rate.1", self.layer("rate.0", features, RELU)) / OCTAVE
 
+    def taps(self, x: Array) -> Array:
+        """Each band beside its two neighbours: a dense layer on this is a convolution."""
+        join, edge = self.xp.concatenate, x[:, :1] * 0
+        padded = join((edge, x, edge), axis=1)
+        return join((padded[:, :-2], x, padded[:, 2:]), axis=2)
 
-def _taps(x: Tensor) -> Tensor:
-    """Each band beside its two neighbours: a product with this is a convolution."""
-    padded = torch.constant_pad_nd(x, (0, 0, 1, 1))
-    return torch.cat((padded[:, :-2], x, padded[:, 2:]), dim=2)
+    def _band_inputs(self, own: Array, partners: Array, conditions: Array) -> Array:
+        taps = self.taps(self.xp.concatenate((own, partners), axis=2))
+        return self.xp.concatenate((taps, self._in_each_band(conditions)), axis=2)
 
-
-def _band_inputs(own: Tensor, partners: Tensor, conditions: Tensor) -> Tensor:
-    taps = _taps(torch.cat((own, partners), dim=2))
-    return torch.cat((taps, conditions[:, None].expand(-1, BANDS, -1)), dim=2)
+    def _in_each_band(self, conditions: Array) -> Array:
+        return self.xp.tile(conditions[:, None], (1, BANDS, 1))

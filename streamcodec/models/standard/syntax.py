@@ -1,14 +1,15 @@
 """What a payload holds, in order. One walk through it serves the encoder and the decoder."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 import numpy as np
+from numba import njit
 
 from streamcodec.errors import FormatError
 from streamcodec.models.standard import context, stereo
 from streamcodec.models.standard.bitstream import Bitstream
 from streamcodec.models.standard.context import LATENT_SCALE, OCTAVE, STEP, Coded
-from streamcodec.models.standard.geometry import PASSES, Plane
+from streamcodec.models.standard.geometry import MAX_OVERLAPS, Geometry, Plane
 from streamcodec.models.standard.header import MAX_GAP, Header
 from streamcodec.models.standard.inference import HopNetworks
 from streamcodec.models.standard.network import MAX_LATENT
@@ -37,26 +38,27 @@ def header_fields(header: Header) -> dict[str, int]:
     """The values of the Huffman-coded fields."""
     gains = header.gains
     return {
-        "layout": (header.split * 3 + header.left) * 3 + header.right,
+        "layout": (header.split * MAX_OVERLAPS + header.left) * MAX_OVERLAPS + header.right,
         "quiet": header.quiet,
         "gap": gains[0] - gains[1] if len(gains) == 2 else MAX_GAP + 1,
     }
 
 
 def code_header(
-    stream: Bitstream, header: Header, pair: bool, splits: int, before: Group | None
+    stream: Bitstream, header: Header, pair: bool, geometry: Geometry, before: Group | None
 ) -> Header:
     last_gain = before.header.gains[0] if before else None
     gain = stream.near(header.gains[0] if header.gains else 0, last_gain, FIELD_BITS)
     if not gain:
         return NO_HEADER
     fields = header_fields(header)
-    split, overlaps = divmod(stream.symbol("layout", fields["layout"]), 9)
-    if split >= splits:
-        raise FormatError("the payload has more blocks than the model")
+    split, overlaps = divmod(stream.symbol("layout", fields["layout"]), MAX_OVERLAPS**2)
+    left, right = divmod(overlaps, MAX_OVERLAPS)
+    if split >= len(geometry.tilings) or max(left, right) >= len(geometry.overlaps):
+        raise FormatError("the payload has blocks that the model lacks")
     quiet = stream.symbol("quiet", fields["quiet"])
     if not pair:
-        return Header(*divmod(overlaps, 3), split, (gain,), quiet, None)
+        return Header(left, right, split, (gain,), quiet, None)
     gap = stream.symbol("gap", fields["gap"])
     angles = np.zeros(stereo.REGIONS, np.int64) if header.angles is None else header.angles.copy()
     kept = stereo.CENTRE
@@ -65,7 +67,7 @@ def code_header(
             kept = stream.bits(angle, stereo.ANGLE_BITS)
         angles[region] = kept
     gains = (gain,) if gap > MAX_GAP else (gain, gain - gap)
-    return Header(*divmod(overlaps, 3), split, gains, quiet, angles)
+    return Header(left, right, split, gains, quiet, angles)
 
 
 class GroupWalk:
@@ -92,10 +94,10 @@ class GroupWalk:
             seen = context.latent_context(coded, self.conditions[row], *self._references(row))
             for number, part in enumerate((own[:first], own[first:])):
                 means, scales = networks.predict_latents(number, *seen, own[:first])
-                centres = (means.astype(np.int64) + LATENT_SCALE // 2) // LATENT_SCALE
-                offsets = part - centres if self._stream.writing else part.copy()
-                self._stream.integers(offsets, scales, self._stream.tables.envelope)
-                np.clip(offsets + centres, -MAX_LATENT, MAX_LATENT, out=part)
+                if self._stream.writing:
+                    _recentre(part, means, -1, 2 * MAX_LATENT)
+                self._stream.integers(part, scales, self._stream.tables.envelope)
+                _recentre(part, means, 1, MAX_LATENT)
             self._coded.append(coded)
         self._cells = networks.decode_envelope(latents, self.conditions, self._quality)
         return self._cells
@@ -107,17 +109,24 @@ class GroupWalk:
             previous, partner = self._references(row)
             steps = (cells[:, STEP] + OCTAVE * self._header.gains[row])[tiling.cell]
             planes = context.planes_for(tiling, steps, previous, partner)
-            for number in range(PASSES):
-                members = tiling.members[number]
-                seen = context.gather(cells, tiling.cell[members], planes, tiling.context[number])
+            magnitudes = planes[Plane.OWN]
+            for number, members in enumerate(tiling.members):
+                seen = context.gather(cells, tiling.member_cells[number], planes, tiling.context[number])
                 scales = self._networks.predict_residual(number, seen)
-                own[members] = self._stream.integers(own[members], scales, book)
-                planes[Plane.OWN] = context.magnitudes_of(own)
+                own[members] = values = self._stream.integers(own[members], scales, book)
+                magnitudes[members] = context.magnitudes_of(values)
             earlier = previous.magnitudes if previous else None
-            self._coded[row] = replace(
-                self._coded[row], magnitudes=planes[Plane.OWN], earlier_magnitudes=earlier, steps=steps
-            )
+            coded = self._coded[row]
+            self._coded[row] = Coded(coded.split, coded.quality, coded.gain, coded.latents, magnitudes, earlier, steps)
         return Group(self._header, self._coded)
 
     def _references(self, row: int) -> tuple[Coded | None, Coded | None]:
         return self._previous[row], self._coded[0] if row else None
+
+
+@njit(cache=True)
+def _recentre(latents: np.ndarray, means: np.ndarray, sense: int, limit: int) -> None:
+    """Adds the prior's means, rounded, in place; a `sense` of -1 takes them off."""
+    for i, mean in enumerate(means):
+        centre = (int(mean) + LATENT_SCALE // 2) // LATENT_SCALE
+        latents[i] = min(max(latents[i] + sense * centre, -limit), limit)

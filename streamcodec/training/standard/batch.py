@@ -1,5 +1,6 @@
 """Segments laid out as rows of channel-hops, sorted by split, and the way back to audio."""
 
+import functools
 from collections.abc import Sequence
 
 import numpy as np
@@ -10,7 +11,7 @@ from streamcodec.models.standard import context, stereo
 from streamcodec.models.standard.analysis import Analysed
 from streamcodec.models.standard.context import OCTAVE, Coded
 from streamcodec.models.standard.geometry import Geometry
-from streamcodec.models.standard.synthesis import to_frames
+from streamcodec.models.standard.synthesis import noise_under, to_frames
 from streamcodec.training.linear import apply_linear
 from streamcodec.training.standard.segments import MARGIN_FRAMES, Segment
 
@@ -39,6 +40,7 @@ class Batch:
         self._row = row = {key: index for index, key in enumerate(self._keys)}
         hops = [(segments[s].hops[h], qualities[s], c) for s, h, c in self._keys]
         self.counts = np.bincount([key[0] for key in keys], minlength=len(geometry.tilings)).tolist()
+        self._splits = [key[0] for key in keys]
         self.tilings = [geometry.tilings[key[0]] for key in keys]
         self.coefficients = self.tensor(np.stack([hop.coefficients[c] for hop, _, c in hops]))
         self.energies = self.tensor(np.stack([hop.energies[c] for hop, _, c in hops]))
@@ -71,7 +73,7 @@ class Batch:
         seen = [context.magnitudes_of(row) for row in magnitudes.long().cpu().numpy()]
         return [
             Coded(
-                tiling.blocks.bit_length() - 1,
+                self._splits[row],
                 quality,
                 gain,
                 latent_rows[row],
@@ -91,10 +93,18 @@ class Batch:
             for previous, first in zip(self._previous, self._first, strict=True)
         ]
 
+    def noise(self, loop: np.ndarray, start: int) -> Tensor:
+        """What a decoder would fill each row with."""
+        rows = np.zeros(self.coefficients.shape, np.float32)
+        for analysed, indices, _, (_, frames) in self._places:
+            rows[indices] = noise_under(loop, start + frames.start, analysed.header, self.geometry)
+        return self.tensor(rows)
+
     def to_audio(self, decoded: Tensor) -> Tensor:
         """The segments' audio with the coding error of `decoded` added to it."""
         return self.audio + apply_linear(decoded - self.coefficients, self._synthesise, self._analyse)
 
+    @functools.cached_property
     def _places(self) -> list[tuple[Analysed, list[int], np.ndarray, tuple[slice, slice]]]:
         """For each hop: its rows, their scales, and where its frame lies in the audio."""
         hop, places, top = self.geometry.hop, [], 0
@@ -110,17 +120,17 @@ class Batch:
 
     def _synthesise(self, rows: np.ndarray) -> np.ndarray:
         audio = np.zeros(self.audio.shape, np.float32)
-        for analysed, indices, scales, where in self._places():
+        for analysed, indices, scales, where in self._places:
             audio[where] += to_frames(rows[indices] * scales, analysed.header, self.geometry)
         return audio
 
     def _analyse(self, audio: np.ndarray) -> np.ndarray:
         geometry = self.geometry
         rows = np.zeros(self.coefficients.shape, np.float32)
-        for analysed, indices, scales, where in self._places():
+        for analysed, indices, scales, where in self._places:
             header = analysed.header
             overlaps = geometry.overlaps[header.left], geometry.overlaps[header.right]
-            part = mdct.transform_blocks(mdct.fold_edges(audio[where], *overlaps), 1 << header.split)
+            part = mdct.analyse(audio[where], *overlaps, geometry.tilings[header.split].blocks)
             if header.angles is not None:
                 part = stereo.rotate(part, header.angles, geometry.band_edges, 1)
             rows[indices] = part * scales

@@ -17,7 +17,7 @@ from streamcodec.training.standard.likelihood import survival
 from streamcodec.training.standard.objective import code
 from streamcodec.training.standard.parameters import weights_of
 from streamcodec.training.standard.recipes import Recipe
-from streamcodec.training.standard.segments import SegmentPool
+from streamcodec.training.standard.segments import ClipPool
 from streamcodec.training.standard.step import draw_batch
 
 Tensor = torch.Tensor
@@ -27,7 +27,7 @@ _PRIOR_COUNT = 2000  # how many counted symbols the fitted distribution is worth
 
 @torch.no_grad()
 def export(
-    parameters: Mapping[str, Tensor], pool: SegmentPool, recipe: Recipe, batches: int
+    parameters: Mapping[str, Tensor], pool: ClipPool, recipe: Recipe, batches: int
 ) -> dict[str, Tensor]:
     geometry, weights = geometry_of(recipe.hop), weights_of(parameters)
     tensors = {name: _stored(name, weights[name].cpu()) for name in weight_shapes(geometry)}
@@ -37,13 +37,13 @@ def export(
     histograms = np.zeros((2, CLASSES, HISTOGRAM_BINS))
     fields = {name: np.ones(size, np.int64) for name, size in FIELD_SIZES.items()}
     for _ in range(batches):
-        drawn = draw_batch(weights, pool, recipe, geometry, rng)
+        drawn = draw_batch(weights, pool, recipe, geometry, rng, daring=1)
         symbols = code(weights, drawn.batch, slope=1e6).symbols
         for histogram, (magnitudes, scales) in zip(histograms, symbols, strict=True):
             classes = classes_of(scales.cpu().numpy().ravel() + 0.5)
             bins = magnitudes.long().cpu().numpy().ravel() >> SHIFTS[classes]
             np.add.at(histogram, (classes, bins.clip(max=HISTOGRAM_BINS - 1)), 1)
-        for header in (hop.header for segment in drawn.segments for hop in segment.hops):
+        for header in (hop.header for segment in drawn.segments[: -recipe.twins] for hop in segment.hops):
             for name, value in header_fields(header).items():
                 fields[name][value] += name != "gap" or header.angles is not None
     fields["gap"][-1] = fields["gap"].sum() // 8  # mono in a stereo file: common, but not trained on

@@ -24,16 +24,16 @@ class Hearing(nn.Module):
         super().__init__()
         self._colour_weight = colour_weight
         self._noise_weight = noise_weight
-        fine, coarse = _centres(25, 20_000, 112), _centres(50, 21_500, 32)
+        fine, coarse = centres(25, 20_000, 112), centres(50, 21_500, 32)
         low = fine < _LONG_BELOW_HZ
         emphasis = np.interp(np.log(fine), np.log([200, 600, 2500, 5000, 14_000, 20_000]), [0.75, 1, 1, 1.4, 1.25, 1])
         self.tables = nn.ParameterDict(
             {
                 name: nn.Parameter(torch.tensor(table, dtype=torch.float32), requires_grad=False)
                 for name, table in {
-                    "low": _filters(fine[low], _LONG, 0.7)[:64],
-                    "high": _filters(fine[~low], _SHORT, 0.75),
-                    "coarse": _filters(coarse, _LONG, 0.95),
+                    "low": filters(fine[low], _LONG, 0.7)[:64],
+                    "high": filters(fine[~low], _SHORT, 0.75),
+                    "coarse": filters(coarse, _LONG, 0.95),
                     "detail_floor": _floor(fine, *_DETAIL_FLOOR),
                     "colour_floor": _floor(coarse, *_COLOUR_FLOOR),
                     "emphasis": emphasis,
@@ -58,17 +58,17 @@ class Hearing(nn.Module):
         )
         distance = distance + self._colour_weight * _masked(colour - other_colour, colour, 5, 3, 0.15)
 
-        noise = _power(spectrum - other_spectrum) @ tables["coarse"]
+        noise = power_of(spectrum - other_spectrum) @ tables["coarse"]
         ratio = noise / (coarse + tables["colour_floor"]) * tables["phase_locking"]
         distance = distance + self._noise_weight * ratio.log1p().mean(2).sum(1)
         return distance * (_STRIDE / 1024)
 
     def _analyse(self, audio: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor, torch.Tensor]:
         tables = self.tables
-        long = _spectra(audio, _LONG)
-        power = _power(long)
+        long = spectra(audio, _LONG)
+        power = power_of(long)
         trim = (_LONG - _SHORT) // 2
-        high = _power(_spectra(audio[:, trim:-trim], _SHORT)) @ tables["high"]
+        high = power_of(spectra(audio[:, trim:-trim], _SHORT)) @ tables["high"]
         fine = torch.cat((power[..., :64] @ tables["low"], high), dim=2)
         detail = (fine + tables["detail_floor"]).log() * tables["emphasis"]
         return long, detail, power @ tables["coarse"]
@@ -85,27 +85,27 @@ def _local_mean(x: torch.Tensor, times: int, bands: int) -> torch.Tensor:
     return nn.functional.avg_pool2d(x, (times, bands), 1, padding, count_include_pad=False)
 
 
-def _spectra(audio: torch.Tensor, size: int) -> torch.Tensor:
+def spectra(audio: torch.Tensor, size: int) -> torch.Tensor:
     window = torch.hann_window(size, device=audio.device)
     return torch.view_as_real(torch.fft.rfft(audio.unfold(1, size, _STRIDE) * (window / window.norm())))
 
 
-def _power(spectra: torch.Tensor) -> torch.Tensor:
-    real, imaginary = spectra.unbind(-1)
+def power_of(pairs: torch.Tensor) -> torch.Tensor:
+    real, imaginary = pairs.unbind(-1)
     return real * real + imaginary * imaginary
 
 
-def _centres(low_hz: float, high_hz: float, count: int) -> np.ndarray:
+def centres(low_hz: float, high_hz: float, count: int) -> np.ndarray:
     """Evenly spaced on the ERB scale."""
     return np.geomspace(low_hz + 229, high_hz + 229, count) - 229
 
 
-def _filters(centres: np.ndarray, size: int, width_erb: float) -> np.ndarray:
+def filters(centres_hz: np.ndarray, size: int, width_erb: float) -> np.ndarray:
     """(bins, filters) gammatone power responses, under which white noise keeps its variance."""
-    offsets = np.fft.rfftfreq(size, 1 / _RATE)[:, None] - centres
-    responses = (1 + (offsets / (width_erb * 0.108 * (centres + 229))) ** 2) ** -3
+    offsets = np.fft.rfftfreq(size, 1 / _RATE)[:, None] - centres_hz
+    responses = (1 + (offsets / (width_erb * 0.108 * (centres_hz + 229))) ** 2) ** -3
     return responses / responses.sum(axis=0)
 
 
-def _floor(centres: np.ndarray, hz: tuple[int, ...], db: tuple[int, ...]) -> np.ndarray:
-    return 10 ** (np.interp(np.log(centres), np.log(hz), db) / 10)
+def _floor(centres_hz: np.ndarray, hz: tuple[int, ...], db: tuple[int, ...]) -> np.ndarray:
+    return 10 ** (np.interp(np.log(centres_hz), np.log(hz), db) / 10)

@@ -9,7 +9,7 @@ import torch
 
 from streamcodec.models.standard import context
 from streamcodec.models.standard.context import CELL_OUTPUTS, LATENT_SCALE, OCTAVE, STEP, Coded
-from streamcodec.models.standard.geometry import PASSES, Plane
+from streamcodec.models.standard.geometry import BANDS, PASSES, Plane
 from streamcodec.models.standard.network import MAX_LATENT
 from streamcodec.training.standard.batch import Batch
 from streamcodec.training.standard.likelihood import interval_bits, symbol_bits
@@ -29,6 +29,8 @@ class Outcome:
     decoded: Tensor
     level_error: Tensor
     """The envelope's mean squared error in octaves, which guides the first steps of training."""
+    idleness: Tensor
+    """How far the steps are above any that could send a coefficient."""
     symbols: list[tuple[Tensor, Tensor]]
     """Magnitudes with their predicted scales: the latents', then the coefficients'."""
 
@@ -78,15 +80,27 @@ def code(weights: Mapping[str, Tensor], batch: Batch, slope: float) -> Outcome:
     shift, noise = (x.view_as(sizes) for x in networks.reconstruction(_surroundings(batch, features, magnitudes)))
     sent = magnitudes.clamp(max=1) + crossing * (below == 0)
     decoded = batch.coefficients.sign() * (magnitudes + crossing + sent * shift) * steps
-    signs = torch.empty_like(sizes).bernoulli_() * 2 - 1
-    decoded = decoded + (1 - sent) * noise * (signs * steps.detach())
+    fill = batch.noise(weights["decoder.noise"].detach().cpu().numpy(), int(torch.randint(1 << 30, ())))
+    decoded = decoded + (1 - sent) * noise * (fill * steps.detach())
     return Outcome(
         envelope_bits,
         (bits + crossing * rise).sum(1),
         decoded,
         level_error.mean(1),
+        _idleness(step, levels.detach(), quality),
         [latent_symbols, (magnitudes, scales.detach())],
     )
+
+
+def _idleness(step: Tensor, levels: Tensor, quality: Tensor) -> Tensor:
+    """A band that sends only zeros has no gradient, so it would stay shut at every bitrate.
+
+    This pulls it back towards the step at which such a band usually opens, in squared octaves.
+    """
+    band = torch.arange(BANDS, device=step.device).clamp(min=10)
+    usual = (0.2 * (band - 10) - 0.32 * (quality[:, None] - 16)).clamp(max=2.5)
+    above = (step.view_as(levels) - levels.amax(2, keepdim=True)) / OCTAVE
+    return (above - usual[..., None]).relu().square().mean((1, 2))
 
 
 def _quantise(target: Tensor) -> tuple[Tensor, Tensor, Tensor]:

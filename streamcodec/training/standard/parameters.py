@@ -6,39 +6,49 @@ import numpy as np
 import torch
 
 from streamcodec.models.standard.analysis import Analysed
-from streamcodec.models.standard.context import CELL_OUTPUTS, LIMIT, OCTAVE, STEP
+from streamcodec.models.standard.context import CELL_OUTPUTS, OCTAVE, STEP
 from streamcodec.models.standard.geometry import BANDS, PASSES, Geometry
 from streamcodec.models.standard.header import CONDITIONS, QUALITIES
-from streamcodec.models.standard.network import RATE_KNOTS, Networks, weight_shapes
+from streamcodec.models.standard.network import LINEAR, RATE_KNOTS, Activation, Networks, weight_shapes
 
 Tensor = torch.Tensor
 
 _GAIN_KNOTS = 5
+# These are a part common to all splits plus each one's own, so that rare splits learn as fast.
+_SHARED = [
+    f"{layer}.{part}"
+    for layer in ("encoder.0", "encoder.2", "inverse.1", "inverse.3", "prior.0.0", "prior.1.0")
+    for part in "wb"
+] + ["gain"]
 _FLOOR_UNITS = torch.tensor([4, 0.1, 0.1])[:, None, None]
 
 
 class BatchNetworks(Networks):
     """Float networks over rows that are sorted by split, with `counts` rows of each."""
 
+    xp = torch
+
     def __init__(self, weights: Mapping[str, Tensor], geometry: Geometry, counts: list[int]) -> None:
         super().__init__(weights, geometry)
         self._counts = counts
         self._splits = torch.arange(len(counts)).repeat_interleave(torch.tensor(counts))
 
-    def linear(self, name: str, x: Tensor) -> Tensor:
+    def layer(self, name: str, x: Tensor, activation: Activation = LINEAR) -> Tensor:
         weight, bias = self.weights[f"{name}.w"], self.weights[f"{name}.b"]
         if weight.dim() == 2:
-            return torch.addmm(bias, x, weight) if x.dim() == 2 else x @ weight + bias
-        parts = zip(x.split(self._counts), weight, bias, strict=True)
-        return torch.cat([rows @ w + b for rows, w, b in parts])
+            x = torch.addmm(bias, x, weight) if x.dim() == 2 else x @ weight + bias
+        else:
+            parts = zip(x.split(self._counts), weight, bias, strict=True)
+            x = torch.cat([rows @ w + b for rows, w, b in parts])
+        # Hidden units all but never reach the limit, and a ReLU's gradient is much cheaper.
+        return x.relu_() if activation.low == 0 else self.activate(x, activation)
 
-    def lookup(self, name: str, quality: Tensor | int | None = None) -> Tensor:
+    def activate(self, x: Tensor, activation: Activation) -> Tensor:
+        return x if activation is LINEAR else x.clamp(activation.low, activation.high)
+
+    def lookup(self, name: str, quality: Tensor | None = None) -> Tensor:
         table = self.weights[name]
         return table[self._splits] if quality is None else table[self._splits, quality]
-
-    def settle(self, x: Tensor, low: int = 0) -> Tensor:
-        # Hidden units all but never reach the limit, and a ReLU's gradient is much cheaper.
-        return x.clamp(low, LIMIT) if low else x.relu_()
 
 
 def between_knots(knots: Tensor) -> Tensor:
@@ -50,14 +60,18 @@ def between_knots(knots: Tensor) -> Tensor:
 
 def weights_of(parameters: Mapping[str, Tensor]) -> dict[str, Tensor]:
     """Parameters are kept in units in which one learning rate suits them all."""
-    weights = {name: p * OCTAVE if name.endswith(".b") else p for name, p in parameters.items()}
+    weights = {name: p for name, p in parameters.items() if not name.startswith("shared.")}
+    for name in _SHARED:
+        weights[name] = weights[name] + parameters[f"shared.{name}"]
+    weights = {name: p * OCTAVE if name.endswith(".b") else p for name, p in weights.items()}
     weights["encoder.floor"] = parameters["encoder.floor"] * _FLOOR_UNITS.to(weights["shape"])
+    weights["blocks.together"] = parameters["blocks.together"] * 8
     for name in ("encoder.gain", "inverse.gain"):
-        weights[name] = between_knots(parameters[name] + parameters["gain"] * (1 if name == "encoder.gain" else -1)).exp2().mT
+        weights[name] = between_knots(parameters[name] + weights["gain"] * (1 if name == "encoder.gain" else -1)).exp2().mT
     return weights
 
 
-def initial_parameters(geometry: Geometry, hops: Sequence[Analysed], seed: int) -> dict[str, Tensor]:
+def initial_parameters(geometry: Geometry, hops: Sequence[Analysed], noise: Tensor, seed: int) -> dict[str, Tensor]:
     """A plain transform codec, from which the networks start: they add nothing to it at first."""
     generator = torch.Generator().manual_seed(seed)
     values = {}
@@ -65,15 +79,17 @@ def initial_parameters(geometry: Geometry, hops: Sequence[Analysed], seed: int) 
         values[name] = torch.zeros(shape)
         if name.endswith(".w"):
             values[name] += torch.randn(shape[-2:], generator=generator) * 0.7 / shape[-2] ** 0.5
-    last = ["encoder.2", "inverse.3", "prior.0.1", "prior.1.1", "rounding.1", "decoder.2", "rate.1"]
+    last = ["encoder.2", "inverse.3", "prior.0.1", "prior.1.1", "rounding.1", "decoder.2", "rate.1", "blocks.1"]
     for name in last + [f"residual.{number}.2" for number in range(PASSES)]:
         values[f"{name}.w"] *= 0.05
+    values["decoder.noise"] = noise
     values["shape"] = torch.zeros(2, 3)
     values["rate.1.b"] += torch.linspace(7, 12.5, RATE_KNOTS) + np.log2(geometry.hop / 1024)
     bands = torch.linspace(0, 1, BANDS)[:, None]
     values["encoder.floor"] += torch.stack((-13 - 8 * bands, -0.1 + 0 * bands, 0.25 + 0 * bands)) / _FLOOR_UNITS
     _start_envelope(values, geometry, hops)
     _start_steps(values, geometry)
+    values |= {f"shared.{name}": torch.zeros_like(values[name][0]) for name in _SHARED}
     return {name: value.requires_grad_() for name, value in values.items()}
 
 
@@ -83,7 +99,7 @@ def _start_envelope(values: dict[str, Tensor], geometry: Geometry, hops: Sequenc
     fineness = torch.linspace(-5.6, -3.6, _GAIN_KNOTS)
     values["gain"] = fineness.expand(splits, geometry.latents, -1).clone()
     values["encoder.gain"], values["inverse.gain"] = torch.zeros(2, *values["gain"].shape)
-    networks = Networks({"encoder.floor": values["encoder.floor"] * _FLOOR_UNITS}, geometry)
+    networks = BatchNetworks({"encoder.floor": values["encoder.floor"] * _FLOOR_UNITS}, geometry, [1])
     sizes = torch.from_numpy(np.bincount(geometry.tilings[0].cell)).float()
     trust = (sizes / 4).clamp(max=1).sqrt()
     for split in range(splits):
@@ -112,12 +128,12 @@ def _start_steps(values: dict[str, Tensor], geometry: Geometry) -> None:
     weight = values["inverse.3.w"].view(splits, -1, cells, CELL_OUTPUTS)[:, -CONDITIONS - cells :]
     bias = values["inverse.3.b"].view(splits, BANDS, cells, CELL_OUTPUTS)
     weight[..., :2] = 0
-    for split in range(splits):
-        block = torch.arange(cells) % (1 << split)
+    for split, tiling in enumerate(geometry.tilings):
+        block = torch.arange(cells) % tiling.blocks[-1]
         together = (block[:, None] == block).float()
         weight[split, :cells, :, STEP] = 0.45 * together / together.sum(0) + 0.3 / cells
     weight[:, cells, :, STEP] = -2.2
-    bias[..., STEP] = torch.linspace(-0.7, 0.5, BANDS)[:, None]
+    bias[..., STEP] = torch.linspace(-0.3, 0.3, BANDS)[:, None]
     weight[..., 0] = -weight[..., STEP]
     weight[:, :cells, :, 0] += torch.eye(cells)
     bias[..., 0] = -bias[..., STEP]

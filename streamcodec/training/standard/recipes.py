@@ -9,16 +9,19 @@ class Recipe:
     steps: int
     usual_kbps: tuple[float, float]
     """The bitrates, a channel, that most examples are trained at."""
-    mono_segments: int = 6
-    stereo_segments: int = 3
-    warm_excerpts: int = 600
+    mono_clips: int = 4
+    stereo_clips: int = 2
+    twins: int = 3
+    """How many of a step's clips are coded a second time, under other blocks."""
+    warm_excerpts: int = 400
     learning_rate: float = 2e-3
     bits_per_distance: float = 12_000
     """The price of distance at quality 10."""
     price_octaves: float = 0.55
     """How much that price rises with each step of quality."""
-    colour_weight: float = 0.3
-    noise_weight: float = 0.03
+    colour_weight: float = 0.15
+    noise_weight: float = 0.02
+    idleness_weight: float = 0.06
     seed: int = 0
 
 

@@ -1,54 +1,70 @@
-"""Training examples: a few hops of audio with the streaming front end's analysis of them."""
+"""Training examples: a few hops of audio at a time."""
 
 from collections import deque
 from dataclasses import dataclass
 
 import numpy as np
 
-from streamcodec.models.standard.analysis import Analysed, Analyser
+from streamcodec.models.standard.analysis import Analysed, Loudness
+from streamcodec.models.standard.blocks import sound_features
 from streamcodec.models.standard.geometry import Geometry
 from streamcodec.training.data import Excerpts
 
 SEGMENT_FRAMES = 6144
 MARGIN_FRAMES = 1024
 """Untouched audio on either side, so that the hearing model's windows cover the coded part."""
-_SEGMENTS_PER_EXCERPT = 8
-_POOL_SEGMENTS = 8000
+_CLIPS_PER_EXCERPT = 8
+_POOL_CLIPS = 8000
+
+
+@dataclass(frozen=True)
+class Clip:
+    audio: np.ndarray
+    """(channels, frames). The first hop's own samples follow the margin."""
+    loudness: float
+    features: np.ndarray
+    """For choosing blocks: of the hop before the first, and of each one after it."""
+
+    def frame(self, number: int, hop: int) -> np.ndarray:
+        start = MARGIN_FRAMES - hop // 2 + number * hop
+        return self.audio[:, start : start + 2 * hop]
 
 
 @dataclass(frozen=True)
 class Segment:
+    """A clip under one choice of blocks."""
+
     audio: np.ndarray
-    """(channels, frames), divided by `loudness`. The first hop's own samples follow the margin."""
+    """Divided by `loudness`."""
     loudness: float
     hops: list[Analysed]
 
 
-class SegmentPool:
-    """Recent segments, mono and stereo. Analysis is slow, so each is used a few times."""
+class ClipPool:
+    """Recent clips, mono and stereo. Reading them is slow, so each is used a few times."""
 
     def __init__(self, excerpts: Excerpts, geometry: Geometry, rng: np.random.Generator) -> None:
         self._excerpts = excerpts
         self._geometry = geometry
         self._rng = rng
-        self._pools = {channels: deque[Segment](maxlen=_POOL_SEGMENTS) for channels in (1, 2)}
+        self._pools = {channels: deque[Clip](maxlen=_POOL_CLIPS) for channels in (1, 2)}
 
     def refresh(self, excerpts: int) -> None:
         for _ in range(excerpts):
             channels = 1 + int(self._rng.random() < 0.45)
-            self._pools[channels].extend(self._segments(self._audio(channels)))
+            self._pools[channels].extend(self._clips(self._audio(channels)))
 
-    def draw(self, channels: int, count: int) -> list[Segment]:
+    def draw(self, channels: int, count: int) -> list[Clip]:
         pool = self._pools[channels]
         for _ in range(1000):
             if pool:
                 return [pool[n] for n in self._rng.integers(len(pool), size=count)]
-            pool.extend(self._segments(self._audio(channels)))
+            pool.extend(self._clips(self._audio(channels)))
         raise ValueError("the recordings are silent")
 
     def _audio(self, channels: int) -> np.ndarray:
         rng = self._rng
-        frames = _SEGMENTS_PER_EXCERPT * SEGMENT_FRAMES + 2 * MARGIN_FRAMES
+        frames = _CLIPS_PER_EXCERPT * SEGMENT_FRAMES + 2 * MARGIN_FRAMES + self._geometry.hop
         synthetic = rng.random() < 0.03
         audio = _test_signal(rng, frames) if synthetic else self._excerpts.draw(rng, frames)
         if rng.random() < 0.3:  # brighter or duller
@@ -59,22 +75,29 @@ class SegmentPool:
             audio = audio @ rng.standard_normal((2, 2)).astype(np.float32)
         return audio
 
-    def _segments(self, audio: np.ndarray) -> list[Segment]:
+    def _clips(self, audio: np.ndarray) -> list[Clip]:
         rng, geometry = self._rng, self._geometry
-        hop, channels = geometry.hop, audio.shape[1]
-        audio = audio * np.float32(rng.uniform(0.05, 0.1) / (audio.std() + 1e-9))
-        audio += rng.standard_normal(audio.shape, np.float32) * np.float32(1e-6)
-        analyser = Analyser(geometry, self._excerpts.sample_rate, channels)
-        analyser.loudness = float(audio.std()) * 2 ** rng.uniform(0, 1.5)
-        bias = rng.normal(0, 0.02, (len(geometry.tilings), len(geometry.overlaps)))
-        segments = []
-        for start in range(0, _SEGMENTS_PER_EXCERPT * SEGMENT_FRAMES, SEGMENT_FRAMES):
-            firsts = range(start + MARGIN_FRAMES - hop // 2, start + MARGIN_FRAMES + SEGMENT_FRAMES - hop // 2, hop)
-            hops = [analyser.analyse(audio[at : at + 2 * hop], bias)[0] for at in firsts]
-            if all(len(analysed.header.gains) == channels for analysed in hops):
-                part = audio[start : start + SEGMENT_FRAMES + 2 * MARGIN_FRAMES].T
-                segments.append(Segment(part / np.float32(analyser.loudness), analyser.loudness, hops))
-        return segments
+        hop = geometry.hop
+        rows = np.ascontiguousarray(audio.T) * np.float32(rng.uniform(0.05, 0.1) / (audio.std() + 1e-9))
+        rows += rng.standard_normal(rows.shape, np.float32) * np.float32(1e-6)
+        if len(rows) == 2 and np.linalg.cond(np.cov(rows)) > 1e6:
+            return []  # one channel in disguise
+        loudness = Loudness(hop / self._excerpts.sample_rate, rows.std() * 2 ** rng.uniform(0, 1.5))
+        levels, features = [], []
+        for start in range(MARGIN_FRAMES - hop // 2, rows.shape[1] - MARGIN_FRAMES - hop // 2, hop):
+            frame = np.ascontiguousarray(rows[:, start : start + 2 * hop])
+            levels.append(float(loudness.follow(frame)))
+            features.append(sound_features(frame, levels[-1], geometry))
+        hops = SEGMENT_FRAMES // hop
+        clips = [
+            Clip(
+                rows[:, first * hop : (first + hops) * hop + 2 * MARGIN_FRAMES],
+                levels[first + hops - 1],
+                np.stack(features[first - 1 : first + hops]),
+            )
+            for first in range(1, len(levels) - hops + 1, hops)
+        ]
+        return [clip for clip in clips if clip.audio.std() > 1e-4 * clip.loudness]
 
 
 def _test_signal(rng: np.random.Generator, frames: int) -> np.ndarray:

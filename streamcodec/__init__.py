@@ -19,6 +19,8 @@ if TYPE_CHECKING:
     from streamcodec.codec.files import decode_file, encode_file
     from streamcodec.codec.info import StreamInfo
     from streamcodec.codec.packet import Packet
+    from streamcodec.net.receiver import Receiver, ReceiverStats
+    from streamcodec.net.sender import Sender, SenderStats
 
 __all__ = [
     "Decoder",
@@ -30,6 +32,10 @@ __all__ = [
     "NetworkError",
     "Packet",
     "RealTimeError",
+    "Receiver",
+    "ReceiverStats",
+    "Sender",
+    "SenderStats",
     "StreamInfo",
     "StreamcodecError",
     "decode_file",
@@ -37,12 +43,16 @@ __all__ = [
 ]
 
 _MODULES = {
-    "Decoder": "decoder",
-    "Encoder": "encoder",
-    "Packet": "packet",
-    "StreamInfo": "info",
-    "decode_file": "files",
-    "encode_file": "files",
+    "Decoder": "codec.decoder",
+    "Encoder": "codec.encoder",
+    "Packet": "codec.packet",
+    "Receiver": "net.receiver",
+    "ReceiverStats": "net.receiver",
+    "Sender": "net.sender",
+    "SenderStats": "net.sender",
+    "StreamInfo": "codec.info",
+    "decode_file": "codec.files",
+    "encode_file": "codec.files",
 }
 
 
@@ -50,4 +60,4 @@ def __getattr__(name: str) -> Any:
     # torch takes seconds to import, and `streamcodec --help` should not wait for it.
     if name not in _MODULES:
         raise AttributeError(f"module 'streamcodec' has no attribute {name!r}")
-    return getattr(importlib.import_module(f"streamcodec.codec.{_MODULES[name]}"), name)
+    return getattr(importlib.import_module(f"streamcodec.{_MODULES[name]}"), name)

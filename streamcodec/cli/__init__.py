@@ -8,10 +8,21 @@ from collections.abc import Sequence
 from importlib.metadata import version
 from typing import NoReturn
 
-from streamcodec.cli import decode, demo, devices, encode, info, loopback, receive, send
+from streamcodec.cli import (
+    bench,
+    call,
+    decode,
+    demo,
+    devices,
+    encode,
+    info,
+    loopback,
+    receive,
+    send,
+)
 from streamcodec.errors import StreamcodecError
 
-_COMMANDS = (demo, encode, decode, info, send, receive, loopback, devices)
+_COMMANDS = (demo, encode, decode, info, send, receive, call, loopback, devices, bench)
 
 
 class _Parser(argparse.ArgumentParser):

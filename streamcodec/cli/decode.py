@@ -19,5 +19,7 @@ def run(args: Namespace) -> None:
     from streamcodec.codec.files import decode_file
 
     with progress() as update:
-        summary = decode_file(args.input, args.output, args.model, args.device, args.subtype, update)
+        summary = decode_file(
+            args.input, args.output, args.model, args.device, args.subtype, update
+        )
     show(summary, as_json=args.json, data_output=args.output)

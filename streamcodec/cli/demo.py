@@ -17,5 +17,13 @@ def run(args: Namespace) -> None:
     from streamcodec.measure.demo import run_demo
 
     stop = stop_on_signal()
-    report = run_demo(args.model, args.bitrate, args.device, args.speaker, args.latency, stop)
+    report = run_demo(
+        args.model,
+        args.bitrate,
+        args.device,
+        args.speaker,
+        args.output_channels,
+        args.latency,
+        stop,
+    )
     show(report, as_json=args.json)

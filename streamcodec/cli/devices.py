@@ -18,6 +18,8 @@ def run(args: Namespace) -> None:
         print(json.dumps([asdict(device) for device in devices]))
         return
     for d in devices:
-        print(f"{d.index:>3}  {d.name} ({d.host}): {d.inputs} in, {d.outputs} out, {d.sample_rate} Hz")
+        print(
+            f"{d.index:>3}  {d.name} ({d.host}): {d.inputs} in, {d.outputs} out, {d.sample_rate} Hz"
+        )
     if not devices:
         print("no sound devices")

@@ -4,7 +4,7 @@ from argparse import ArgumentParser, Namespace
 
 from streamcodec.cli import options
 from streamcodec.cli.controls import level_from, stop_on_signal
-from streamcodec.cli.output import show
+from streamcodec.cli.view import live_view
 from streamcodec.live.devices import find_device
 
 
@@ -19,15 +19,14 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(args: Namespace) -> None:
     device = find_device("speaker", args.speaker)
 
-    from streamcodec.codec.encoder import Encoder
-    from streamcodec.live.loopback import loop_back
+    from streamcodec.live.loopback import open_loop, run_loop
     from streamcodec.live.sources import open_source
     from streamcodec.live.speaker import Speaker
 
     with (
         open_source(None, args.mic, args.input_channels, args.howl_guard) as mic,
-        Speaker(device) as speaker,
+        Speaker(device, args.output_channels) as speaker,
+        open_loop(mic, speaker, args.latency, args.model, args.bitrate, args.device) as ends,
+        live_view(*ends, args.json),
     ):
-        encoder = Encoder(mic.sample_rate, mic.channels, args.model, args.bitrate, args.device)
-        reports = loop_back(mic, encoder, speaker, args.latency, level_from(args), stop_on_signal())
-    show(*reports, as_json=args.json)
+        run_loop(mic, *ends, speaker, level_from(args), stop_on_signal())

@@ -1,22 +1,28 @@
 """Options that several commands share."""
 
 import math
-from argparse import ArgumentParser, ArgumentTypeError
+from argparse import ArgumentParser, ArgumentTypeError, Namespace
+from pathlib import Path
+from typing import TYPE_CHECKING
 
 from streamcodec.models import DEFAULT_MODEL
 
-DEFAULT_LATENCY_MS = 150
+if TYPE_CHECKING:
+    from streamcodec.net.keys import Secret
+
 _MAX_GAIN_DB = 60
 
 
-def add_encoding(parser: ArgumentParser) -> None:
+def add_model(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--model", default=DEFAULT_MODEL, help="a shipped model or a model file (%(default)s)"
     )
-    parser.add_argument(
-        "--bitrate", type=_bitrate, help="such as 48k, for a model with rate control"
-    )
     _add_device(parser)
+
+
+def add_encoding(parser: ArgumentParser) -> None:
+    add_model(parser)
+    parser.add_argument("--bitrate", type=_bitrate, help="of all channels together, such as 48k")
 
 
 def add_decoding(parser: ArgumentParser) -> None:
@@ -49,11 +55,13 @@ def add_mic(parser: ArgumentParser) -> None:
 def add_speaker(parser: ArgumentParser) -> None:
     parser.add_argument("--speaker", metavar="NAME", help="part of a device's name, or its number")
     parser.add_argument(
+        "--output-channels", type=_count, metavar="N", help="how many of the speaker's to use (2)"
+    )
+    parser.add_argument(
         "--latency",
-        type=float,
-        default=DEFAULT_LATENCY_MS,
+        type=_latency,
         metavar="MS",
-        help="the delay from mic to speaker (%(default)s)",
+        help="the delay from mic to speaker, or auto for the least that plays cleanly (auto)",
     )
 
 
@@ -62,15 +70,32 @@ def add_level(parser: ArgumentParser) -> None:
     parser.add_argument("--mute", action="store_true", help="start muted")
 
 
-def add_url(parser: ArgumentParser) -> None:
-    parser.add_argument("url", metavar="URL", help="udp://HOST:PORT or tcp://HOST:PORT")
+def add_url(parser: ArgumentParser, several: bool = False) -> None:
     parser.add_argument(
-        "--plain", action="store_true", help="allow unencrypted audio beyond this machine"
+        "url",
+        metavar="URL",
+        nargs="+" if several else None,
+        help="udp://HOST:PORT or tcp://HOST:PORT",
+    )
+    parser.add_argument(
+        "--key-file",
+        type=Path,
+        metavar="FILE",
+        help="holds the passphrase (or set STREAMCODEC_KEY)",
+    )
+    parser.add_argument(
+        "--plain", action="store_true", help="with no passphrase, allow audio beyond this machine"
     )
 
 
+def secret_from(args: Namespace) -> "Secret":
+    from streamcodec.net.keys import Secret, read_key_file
+
+    return Secret.of(read_key_file(args.key_file) if args.key_file else None)
+
+
 def add_json(parser: ArgumentParser) -> None:
-    parser.add_argument("--json", action="store_true", help="print the result as JSON")
+    parser.add_argument("--json", action="store_true", help="print JSON, an object a line")
 
 
 def _add_device(parser: ArgumentParser) -> None:
@@ -86,11 +111,24 @@ def _bitrate(text: str) -> int:
         raise ArgumentTypeError(f"{text!r} is not a bitrate such as 48k or 48000") from None
 
 
+def _latency(text: str) -> float | None:
+    try:
+        return None if text == "auto" else float(text)
+    except ValueError:
+        raise ArgumentTypeError(f"{text!r} is neither milliseconds nor auto") from None
+
+
 def _channels(text: str) -> list[int]:
     try:
         return [int(number) for number in text.split(",")]
     except ValueError:
         raise ArgumentTypeError(f"{text!r} is not a list of channels such as 1,2") from None
+
+
+def _count(text: str) -> int:
+    if text not in map(str, range(1, 9)):
+        raise ArgumentTypeError(f"{text!r} is not a number of channels from 1 to 8")
+    return int(text)
 
 
 def _gain(text: str) -> float:

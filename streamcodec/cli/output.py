@@ -9,26 +9,31 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-_UNITS = {"kbps": "kb/s", "ms": "ms", "db": "dB"}
+_UNITS = {"kbps": "kb/s", "ms": "ms", "db": "dB", "percent": "%", "ppm": "ppm"}
 
 
-def show(*reports: Any, as_json: bool, data_output: Path | None = None) -> None:
-    """Prints the fields of dataclasses: to stderr if `data_output` has taken stdout."""
+def show(report: Any, as_json: bool, data_output: Path | None = None) -> None:
+    """Prints the fields of a dataclass: to stderr if `data_output` has taken stdout."""
     file = sys.stderr if data_output == Path("-") else sys.stdout
-    fields = {
-        name: None if isinstance(value, float) and not math.isfinite(value) else value
-        for report in reports
-        for name, value in asdict(report).items()
-    }
+    fields = asdict(
+        report, dict_factory=lambda pairs: {name: _plain(value) for name, value in pairs}
+    )
     if as_json:
-        print(json.dumps(fields), file=file)
+        print(json.dumps(fields), file=file, flush=True)
         return
     for name, value in fields.items():
         if value is not None:
             stem, _, last = name.rpartition("_")
             label, unit = (stem, _UNITS[last]) if last in _UNITS else (name, "")
             text = f"{value:.1f}" if isinstance(value, float) else value
+            text = ", ".join(value).replace("_ms", "") if isinstance(value, tuple) else text
             print(f"{label.replace('_', ' '):<20}{text} {unit}".rstrip(), file=file)
+
+
+def _plain(value: object) -> object:
+    if isinstance(value, float):
+        return round(value, 3) if math.isfinite(value) else None
+    return value
 
 
 @contextmanager

@@ -90,7 +90,9 @@ class AudioOutput:
             raise InputError(f"{self._format} files end at 4 GB: write .flac or .rf64")
 
     def _unused_path(self) -> Path:
-        spares = (self.path.with_stem(f"{self.path.stem}.recovered-{n}") for n in itertools.count(1))
+        spares = (
+            self.path.with_stem(f"{self.path.stem}.recovered-{n}") for n in itertools.count(1)
+        )
         return next(path for path in itertools.chain([self.path], spares) if not path.exists())
 
 

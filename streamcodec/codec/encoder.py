@@ -73,6 +73,15 @@ class Encoder:
             raise InputError("this stream was flushed; make a new Encoder for more audio")
         return list(self._packets(checked_audio(samples, self.info.channels)))
 
+    def low_rate_copy(self, bitrate: int) -> bytes | None:
+        """A second payload for the latest packet's hop, to send in case the first is lost.
+
+        It decodes alone, in that packet's place. Call this once a hop, or not at all.
+        """
+        self.model.choose_bitrate(bitrate, self.info.channels)
+        with self.model.streaming():
+            return self._coder.copy(bitrate)
+
     def flush(self) -> list[Packet]:
         """Ends the stream. The last packet says where the audio stops."""
         if self._flushed:
@@ -113,4 +122,6 @@ def _whole(number: float) -> int:
     try:
         return operator.index(number)  # type: ignore[arg-type]
     except TypeError:
-        raise InputError(f"sample rate and channels must be whole numbers, got {number!r}") from None
+        raise InputError(
+            f"sample rate and channels must be whole numbers, got {number!r}"
+        ) from None

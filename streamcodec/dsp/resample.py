@@ -7,9 +7,9 @@ import samplerate
 _REACH_FRAMES = 50
 
 
-def lookahead_frames(from_rate: int, to_rate: int) -> int:
+def lookahead_frames(from_rate: int, to_rate: int, stretching: bool = False) -> int:
     """How many input frames past an instant must be fed before that instant is sure to be out."""
-    if from_rate == to_rate:
+    if from_rate == to_rate and not stretching:
         return 0
     return -(-_REACH_FRAMES * from_rate // min(from_rate, to_rate))
 
@@ -21,7 +21,8 @@ class Resampler:
         self._ratio = to_rate / from_rate
         self._converter = samplerate.Resampler("sinc_medium", channels)
 
-    def push(self, audio: np.ndarray) -> np.ndarray:
-        if self._ratio == 1 or not len(audio):
+    def push(self, audio: np.ndarray, stretch: float | None = None) -> np.ndarray:
+        """A caller that will `stretch` the audio, by a factor near 1, must do so on every call."""
+        if (self._ratio == 1 and stretch is None) or not len(audio):
             return audio
-        return self._converter.process(audio, self._ratio)
+        return self._converter.process(audio, self._ratio * (stretch or 1))

@@ -31,7 +31,7 @@ class RingBuffer:
         self.write(np.broadcast_to(np.float32(0), (frames, self._data.shape[1])))
 
     def read(self, frames: int, advance: int | None = None) -> np.ndarray:
-        """A copy of the oldest `frames`. Only `advance` of them leave, so that reads can overlap."""
+        """A copy of the oldest `frames`. Only `advance` of them leave, so reads can overlap."""
         if frames > self._length:
             raise IndexError(f"{frames} frames asked for, {self._length} held")
         head = self._data[self._start : self._start + frames]

@@ -31,7 +31,7 @@ def code_lengths(counts: np.ndarray) -> np.ndarray:
     if len(used) > 1 << MAX_LENGTH:
         raise ValueError("too many symbols for one Huffman code")
     while True:
-        heap = [(weights[symbol], symbol) for symbol in used]
+        heap = [(weights[symbol], int(symbol)) for symbol in used]
         heapq.heapify(heap)
         parent = np.zeros(2 * size, np.int64)
         node = size

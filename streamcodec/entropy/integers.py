@@ -32,7 +32,7 @@ _TUPLE = np.select([_CLASS < 19, _CLASS < 22, _CLASS < 26], [4, 3, 2], 1)
 _RADIX = np.array([0, 16, 16, 8, 5])  # by tuple length; the top digit means "this or more"
 SHIFTS = np.maximum((_CLASS - _FIRST_SHIFTED_CLASS) // 4 + 1, 0)
 """By class: how many low bits of a magnitude are sent as they are."""
-_LOWEST_ALIKE = np.array([_CLASS[_TUPLE == length].min() for length in _TUPLE])
+_LOWEST_ALIKE = np.array([_CLASS[length == _TUPLE].min() for length in _TUPLE])
 
 
 Codebook = tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, np.ndarray]
@@ -67,7 +67,9 @@ def make_codebook(lengths: np.ndarray, hazards: np.ndarray) -> Codebook:
 
 
 @njit(cache=True)
-def code_field(buffer: np.ndarray, position: int, writing: bool, value: int, width: int) -> tuple[int, int]:
+def code_field(
+    buffer: np.ndarray, position: int, writing: bool, value: int, width: int
+) -> tuple[int, int]:
     if writing:
         return value & ((1 << width) - 1), put_bits(buffer, position, value, width)
     return get_bits(buffer, position, width)
@@ -103,7 +105,12 @@ def code_symbol(
 
 @njit(cache=True)
 def code_integers(
-    buffer: np.ndarray, position: int, writing: bool, values: np.ndarray, classes: np.ndarray, book: Codebook
+    buffer: np.ndarray,
+    position: int,
+    writing: bool,
+    values: np.ndarray,
+    classes: np.ndarray,
+    book: Codebook,
 ) -> int:
     order = _highest_first(classes)
     sizes, classes = np.abs(values)[order], classes[order]
@@ -116,13 +123,15 @@ def code_integers(
         position = _code_runs(buffer, position, writing, above, book[4][level][classes[rest]])
         rest = rest[above]
         sizes[rest] = np.maximum(sizes[rest], level + 1)
-    for index in rest:
-        extra, position = code_count(buffer, position, writing, sizes[index] - 2)
-        sizes[index] = 2 + extra
+    for large in rest:
+        extra, position = code_count(buffer, position, writing, sizes[large] - 2)
+        sizes[large] = 2 + extra
 
     for index, size in enumerate(sizes):
         if size:
-            negative, position = code_field(buffer, position, writing, int(values[order[index]] < 0), 1)
+            negative, position = code_field(
+                buffer, position, writing, int(values[order[index]] < 0), 1
+            )
             values[order[index]] = -size if negative else size
     return position
 
@@ -143,7 +152,12 @@ def _highest_first(classes: np.ndarray) -> np.ndarray:
 
 @njit(cache=True)
 def _code_tuples(
-    buffer: np.ndarray, position: int, writing: bool, sizes: np.ndarray, classes: np.ndarray, book: Codebook
+    buffer: np.ndarray,
+    position: int,
+    writing: bool,
+    sizes: np.ndarray,
+    classes: np.ndarray,
+    book: Codebook,
 ) -> tuple[int, int]:
     """Codes `sizes` until they become sparse. Returns how many that was, and the next position."""
     start = 0
@@ -160,7 +174,9 @@ def _code_tuples(
         for index in range(start, end):
             word, high = divmod(word, radix)
             if high == radix - 1:
-                extra, position = code_count(buffer, position, writing, (sizes[index] >> shift) - high)
+                extra, position = code_count(
+                    buffer, position, writing, (sizes[index] >> shift) - high
+                )
                 high += extra
             low, position = code_field(buffer, position, writing, sizes[index], shift)
             sizes[index] = min(high << shift | low, MAX_MAGNITUDE)

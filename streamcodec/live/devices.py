@@ -3,6 +3,7 @@
 import atexit
 import time
 from dataclasses import dataclass
+from threading import Thread
 from types import ModuleType
 from typing import Any, Literal
 
@@ -10,9 +11,9 @@ from streamcodec.errors import DeviceError
 
 Role = Literal["mic", "speaker"]
 
+POLL_S = 0.001
 _STALL_S = 2.0
 _RING_S = 4.0
-_abandoned: list[Any] = []
 
 
 @dataclass(frozen=True)
@@ -45,8 +46,7 @@ def find_device(role: Role, name: str | None) -> Device:
 class DeviceStream:
     """A running rtmixer stream with its ring. The audio callback is C and never waits for Python.
 
-    Attributes:
-        restarts: How often the ring ran full or dry. rtmixer then ends its action for good.
+    If the ring runs full or dry, rtmixer stops `running` until it is started again.
     """
 
     def __init__(self, role: Role, device: Device, channels: list[int]) -> None:
@@ -56,8 +56,7 @@ class DeviceStream:
         self._label = f"the {role} {device.name!r}"
         self._channels = channels
         self._action = None
-        self._progress, self._progress_at = -1, time.monotonic()
-        self.restarts = 0
+        self._progress, self._progress_at = -1, 0.0
         frames = 1 << int(_RING_S * device.sample_rate).bit_length()
         self.ring = rtmixer.RingBuffer(4 * len(channels), frames)
         kind = rtmixer.Recorder if role == "mic" else rtmixer.Mixer
@@ -71,9 +70,12 @@ class DeviceStream:
             self._stream.start()
         except sd.PortAudioError as error:
             raise DeviceError(f"cannot open {self._label}: {error}") from None
-        self._issue = self._stream.record_ringbuffer if role == "mic" else self._stream.play_ringbuffer
-        # On JACK a port without latency is reported with an underflowed one of about a day.
-        self.latency_s: float = self._stream.latency if self._stream.latency < 1 else 0.0
+        self._issue = (
+            self._stream.record_ringbuffer if role == "mic" else self._stream.play_ringbuffer
+        )
+        # PortAudio takes a period off a JACK port's latency, unsigned. A virtual port has none.
+        frames = round(self._stream.latency * device.sample_rate)
+        self.latency_s: float = (frames - (1 << 32) * (frames >= 1 << 31)) / device.sample_rate
 
     @property
     def running(self) -> bool:
@@ -85,7 +87,7 @@ class DeviceStream:
         return self._action.stats.max_blocksize if self._action else 0
 
     def start(self) -> None:
-        self.restarts += self._action is not None
+        self._progress = -1
         self._action = self._issue(self.ring, self._channels)
 
     def watch(self, progress: int) -> None:
@@ -94,15 +96,19 @@ class DeviceStream:
         if progress != self._progress:
             self._progress, self._progress_at = progress, now
         elif now - self._progress_at > _STALL_S:
-            # Closing a dead stream blocks PortAudio for ten minutes, here or at exit.
-            _abandoned.append(self._stream)
-            atexit.unregister(_sounddevice()._exit_handler)
             raise DeviceError(f"{self._label} has stopped: was it unplugged?")
 
     def close(self) -> None:
-        if self._stream not in _abandoned:
+        def shut() -> None:
             self._stream.stop()  # closing a JACK stream that still runs hangs the next one
             self._stream.close()
+
+        # Closing a dead stream blocks PortAudio for ten minutes, here or at exit.
+        closing = Thread(target=shut, daemon=True)
+        closing.start()
+        closing.join(_STALL_S)
+        if closing.is_alive():
+            atexit.unregister(_sounddevice()._exit_handler)
 
 
 def _describe(found: dict[str, Any]) -> Device:

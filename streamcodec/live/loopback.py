@@ -1,48 +1,76 @@
 """Both ends in one process, with a real socket between them."""
 
-from collections.abc import Callable
+import secrets
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from threading import Event
 
-from streamcodec.codec.encoder import Encoder
 from streamcodec.live.level import Level
-from streamcodec.live.playing import play
-from streamcodec.live.reception import ReceiveReport, Reception
-from streamcodec.live.recording import record
-from streamcodec.live.sending import SendReport, send
 from streamcodec.live.sources import Source
 from streamcodec.live.speaker import Speaker
-from streamcodec.net.address import resolve
-from streamcodec.net.transport import Connection, Listener
+from streamcodec.live.streaming import play, send
+from streamcodec.models.catalogue import ModelSource
+from streamcodec.net.keys import Secret
+from streamcodec.net.receiver import Receiver
+from streamcodec.net.sender import Sender
 
-import numpy as np
 
-
-def loop_back(
+@contextmanager
+def open_loop(
     source: Source,
-    encoder: Encoder,
     speaker: Speaker | None,
-    latency_ms: float,
+    latency_ms: float | None,
+    model: ModelSource,
+    bitrate: int | None,
+    device: str,
+) -> Iterator[tuple[Sender, Receiver]]:
+    key = Secret(
+        secrets.token_hex()
+    )  # so that no other user of this machine can take the port over
+    played = speaker or source
+    url = "udp://127.0.0.1:0"
+    with (
+        Receiver(
+            url, played.sample_rate, played.channels, latency_ms, model, device, key
+        ) as receiver,
+        Sender(
+            receiver.url,
+            source.sample_rate,
+            source.channels,
+            model,
+            bitrate,
+            device,
+            key,
+            capture_s=source.latency_s,
+        ) as sender,
+    ):
+        yield sender, receiver
+
+
+def run_loop(
+    source: Source,
+    sender: Sender,
+    receiver: Receiver,
+    speaker: Speaker | None,
     level: Level,
     stop: Event,
-    tap: Callable[[int, np.ndarray], None] | None = None,
-) -> tuple[SendReport, ReceiveReport]:
-    """Runs until the source ends, `stop` is set, or either end fails."""
-    model = encoder.model
-    with (
-        Listener(resolve("udp://127.0.0.1:0")) as listener,
-        Connection(resolve(listener.url)) as connection,
-        ThreadPoolExecutor(1) as pool,
-    ):
-        reception = Reception(listener, latency_ms, Level(), model.name, model.device.type)
-        reception.tap = tap or reception.tap
-        sender = pool.submit(send, source, encoder, connection, level, stop)
-        sender.add_done_callback(lambda done: done.exception() and stop.set())
+) -> None:
+    """Until the source ends, `stop` is set or either end fails. With no speaker, only decodes."""
+
+    def send_all() -> None:
+        send(source, sender, level, stop)
+        sender.close()
+
+    with ThreadPoolExecutor(1) as pool:
+        sending = pool.submit(send_all)
+        sending.add_done_callback(lambda done: stop.set() if done.exception() else None)
         try:
             if speaker:
-                received = play(reception, speaker, stop, until=sender.done)
+                play(receiver, speaker, Level(), stop, until=lambda: receiver.ended)
             else:
-                received = record(reception, None, stop)
+                for _ in receiver.record(stop.is_set):
+                    pass
         finally:
             stop.set()
-        return sender.result(), received
+        sending.result()

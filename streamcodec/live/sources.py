@@ -15,11 +15,9 @@ from streamcodec.errors import InputError
 from streamcodec.live.devices import Device, DeviceStream, find_device
 from streamcodec.live.howl import HowlGuard
 from streamcodec.live.level import SilenceWatch
-from streamcodec.net.clock import EarliestOffset
+from streamcodec.net.clock import RecentLeast
 
 log = logging.getLogger(__name__)
-
-POLL_S = 0.001
 
 
 class Source(Protocol):
@@ -27,8 +25,8 @@ class Source(Protocol):
     channels: int
     latency_s: float
 
-    def read(self, frames: int) -> tuple[np.ndarray, float]:
-        """Waits for `frames`, fewer only at the end. Also gives when the last was captured."""
+    def take(self, frames: int) -> tuple[np.ndarray, float] | None:
+        """`frames`, fewer only at the end, and when the last was captured. None if not yet."""
 
 
 class FileSource:
@@ -41,15 +39,17 @@ class FileSource:
         self.sample_rate: int = file.samplerate
         self.channels = len(self._columns)
 
-    def read(self, frames: int) -> tuple[np.ndarray, float]:
+    def take(self, frames: int) -> tuple[np.ndarray, float] | None:
+        self._position_at = self._position_at or time.perf_counter()
+        if time.perf_counter() < self._position_at + frames / self.sample_rate:
+            return None
         audio = self._file.read(frames, "float32", always_2d=True)[:, self._columns]
-        self._position_at = (self._position_at or time.monotonic()) + len(audio) / self.sample_rate
-        time.sleep(max(self._position_at - time.monotonic(), 0))
+        self._position_at += len(audio) / self.sample_rate
         return audio, self._position_at
 
 
 class Mic:
-    """Recording starts with the first `read`, so a slow warm-up leaves no backlog."""
+    """Recording starts with the first `take`, so a slow warm-up leaves no backlog."""
 
     def __init__(self, device: Device, channels: list[int] | None, howl_guard: bool) -> None:
         channels = _checked(channels or [1], device.inputs, f"the mic {device.name!r}")
@@ -60,20 +60,18 @@ class Mic:
         self._silence = SilenceWatch(device.sample_rate, device.name)
         self._guard = HowlGuard(device.sample_rate) if howl_guard else None
         self._frames_read = 0
-        self._clock = EarliestOffset()
+        self._clock = RecentLeast()
 
-    def read(self, frames: int) -> tuple[np.ndarray, float]:
+    def take(self, frames: int) -> tuple[np.ndarray, float] | None:
         ring = self.stream.ring
-        while True:
-            if not self.stream.running:
-                self._restart()
-            waiting, now = ring.read_available, time.monotonic()
-            self.stream.watch(self._frames_read + waiting)
-            if waiting:
-                self._clock.observe(now - (self._frames_read + waiting) / self.sample_rate, now)
-            if waiting >= frames:
-                break
-            time.sleep(POLL_S)
+        if not self.stream.running:
+            self._restart()
+        waiting, now = ring.read_available, time.perf_counter()
+        self.stream.watch(self._frames_read + waiting)
+        if waiting:
+            self._clock.observe(now - (self._frames_read + waiting) / self.sample_rate, now)
+        if waiting < frames:
+            return None
         audio = np.empty((frames, self.channels), np.float32)
         self._frames_read += ring.readinto(audio)
         audio = np.nan_to_num(audio).clip(-1, 1)
@@ -86,7 +84,7 @@ class Mic:
             log.warning("the mic was not read for %.1f s; skipping", stale / self.sample_rate)
             self.stream.ring.advance_read_index(stale)
             self._frames_read += stale
-        self._clock = EarliestOffset()
+        self._clock = RecentLeast()
         self.stream.start()
 
 

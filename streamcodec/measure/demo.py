@@ -13,7 +13,7 @@ from streamcodec.codec.encoder import Encoder
 from streamcodec.errors import DeviceError
 from streamcodec.live.devices import find_device
 from streamcodec.live.level import Level
-from streamcodec.live.loopback import loop_back
+from streamcodec.live.loopback import open_loop, run_loop
 from streamcodec.live.sources import open_source
 from streamcodec.live.speaker import Speaker
 from streamcodec.measure.snr import mean_snr_db
@@ -44,20 +44,26 @@ def run_demo(
     bitrate: int | None,
     device: str,
     speaker_name: str | None,
-    latency_ms: float,
+    output_channels: int | None,
+    latency_ms: float | None,
     stop: Event,
 ) -> DemoReport:
     original, rate = soundfile.read(RECORDING, dtype="float32", always_2d=True)
-    encoder = Encoder(rate, original.shape[1], model, bitrate, device)
-    info = encoder.info
+    info = Encoder(rate, original.shape[1], model, bitrate, device).info
     decoded = np.zeros((len(original) + 2 * info.delay, info.channels), np.float32)
 
     def keep(hop: int, audio: np.ndarray) -> None:
         place = decoded[info.frames_decoded(hop) :][: len(audio)]
         place[:] = audio[: len(place)]
 
-    with open_source(RECORDING, None, None) as source, _speaker(speaker_name) as speaker:
-        sent, received = loop_back(source, encoder, speaker, latency_ms, Level(), stop, keep)
+    with (
+        open_source(RECORDING, None, None) as source,
+        _speaker(speaker_name, output_channels) as speaker,
+    ):
+        with open_loop(source, speaker, latency_ms, model, bitrate, device) as (sender, receiver):
+            receiver.tap = keep
+            run_loop(source, sender, receiver, speaker, Level(), stop)
+        sent, received = sender.stats, receiver.stats
     frames = round(sent.seconds * rate)
     return DemoReport(
         CREDIT,
@@ -68,14 +74,14 @@ def run_demo(
         mean_snr_db(original[:frames], decoded[info.preskip :][:frames]),
         received.concealed,
         info.delay / rate * 1000,
-        received.decoded_after_ms,
-        latency_ms if speaker else None,
+        None if speaker else received.latency_ms,
+        received.latency_ms if speaker else None,
     )
 
 
-def _speaker(name: str | None) -> Speaker | nullcontext[None]:
+def _speaker(name: str | None, channels: int | None) -> Speaker | nullcontext[None]:
     try:
-        return Speaker(find_device("speaker", name))
+        return Speaker(find_device("speaker", name), channels)
     except DeviceError as error:
         if name is not None:
             raise

@@ -1,4 +1,4 @@
 """Model designs, one folder each, behind the interface in `base`."""
 
 IDENTITY_BYTES = 8
-DEFAULT_MODEL = "thesis-low"
+DEFAULT_MODEL = "standard"

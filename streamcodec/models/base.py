@@ -21,6 +21,9 @@ class FrameEncoder(Protocol):
     def encode(self, frame: np.ndarray, bitrate: int | None, fresh: bool) -> bytes:
         """The payload for an unwindowed frame. If `fresh`, it must decode without earlier ones."""
 
+    def copy(self, bitrate: int) -> bytes | None:
+        """A payload that can stand in for the latest one, if the design has such a thing."""
+
 
 class FrameDecoder(Protocol):
     """One stream's decoding state. Frames come out windowed, ready to be overlap-added."""
@@ -49,6 +52,9 @@ class Model(ABC):
     @abstractmethod
     def choose_bitrate(self, requested: int | None, channels: int) -> int | None:
         """The bitrate to run at, None if there is no rate control. Raises InputError."""
+
+    @abstractmethod
+    def least_bitrate(self, channels: int) -> int | None: ...
 
     @abstractmethod
     def frame_encoder(self, sample_rate: int, channels: int) -> FrameEncoder: ...

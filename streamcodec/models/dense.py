@@ -38,7 +38,7 @@ def dense(
     for row in range(0, rows, TILE):
         for tile in range(tiles):
             start = bias[row % len(bias), tile * TILE :]
-            _tile(x[row], weight[tile], start, out[row, tile * TILE :], inputs, width)
+            _tile(x[row], weight[tile], start, out[row, tile * TILE :], inputs, width)  # type: ignore[call-arg]
     activate(out.ravel(), low, high, whole)
     return out
 

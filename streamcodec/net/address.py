@@ -19,8 +19,8 @@ class Address:
     endpoint: tuple[Any, ...]
 
 
-def resolve(url: str, plain: bool = False) -> Address:
-    """Streams are not encrypted, so any address beyond loopback needs `plain`."""
+def resolve(url: str, may_leave: bool) -> Address:
+    """An address beyond loopback is refused unless audio `may_leave` this machine."""
     try:
         parts = urlsplit(url)
         kind, host, port = _KINDS[parts.scheme], parts.hostname, parts.port
@@ -34,8 +34,9 @@ def resolve(url: str, plain: bool = False) -> Address:
         raise NetworkError(f"cannot find the host {host!r}: {error}") from None
     # IPv4 first, so that two machines that order a name's addresses differently still meet.
     family, _, _, _, endpoint = min(found, key=lambda entry: entry[0] != socket.AF_INET)
-    if not plain and not ipaddress.ip_address(endpoint[0]).is_loopback:
+    if not may_leave and not ipaddress.ip_address(endpoint[0]).is_loopback:
         raise NetworkError(
-            f"{url} is beyond this machine and audio is not encrypted; pass --plain to allow that"
+            f"{url} is beyond this machine: give both ends a passphrase, in STREAMCODEC_KEY or "
+            "with --key-file, or allow unencrypted audio with --plain"
         )
     return Address(url, family, kind, endpoint)

@@ -1,27 +1,30 @@
 """Reading one clock off another when every reading comes late by an unknown amount."""
 
 import math
+from collections import deque
+from collections.abc import Callable
 
-_WINDOW_S = 0.5
+Clock = Callable[[], float]
 
 
-class EarliestOffset:
-    """The least of the recent offsets: the reading that was delayed least is the truest.
+class RecentLeast:
+    """The least value of the last `buckets` stretches of `bucket_s`, and of the one under way.
 
-    Old readings are forgotten, so the estimate follows drift and jumps within a second.
+    Of readings that are all delayed, the least is the truest. Forgetting lets it follow drift.
     """
 
-    def __init__(self) -> None:
-        self._current = self._previous = math.inf
-        self._window_end = -math.inf
+    def __init__(self, bucket_s: float = 0.5, buckets: int = 1) -> None:
+        self.value = math.inf
+        self._bucket_s = bucket_s
+        self._least = deque([math.inf], maxlen=buckets + 1)
+        self._bucket_end = -math.inf
 
-    def observe(self, offset: float, now: float) -> None:
-        if now >= self._window_end:
-            self._previous, self._current = self._current, math.inf
-            self._window_end = now + _WINDOW_S
-        self._current = min(self._current, offset)
-
-    @property
-    def value(self) -> float:
-        """Infinite until something was observed."""
-        return min(self._current, self._previous)
+    def observe(self, value: float, now: float) -> None:
+        if now >= self._bucket_end:
+            if now >= self._bucket_end + self._bucket_s * len(self._least):
+                self._least.clear()
+            self._least.append(math.inf)
+            self._bucket_end = now + self._bucket_s
+            self.value = min(self._least)
+        self._least[-1] = min(self._least[-1], value)
+        self.value = min(self.value, value)

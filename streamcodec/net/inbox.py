@@ -1,44 +1,138 @@
-"""Following one stream among whatever datagrams arrive."""
+"""A receiver's sessions: admitting one sender at a time, among whatever datagrams arrive.
 
+Nothing is remembered of a stranger. A session starts only with an announcement sealed under the
+current challenge, and the challenge then changes, so no earlier datagram can ever start another.
+"""
+
+import hmac
+import logging
+import math
+import secrets
 from dataclasses import dataclass
 
-from streamcodec.codec.info import StreamInfo
 from streamcodec.errors import FormatError
-from streamcodec.net.jitter import JitterBuffer
-from streamcodec.net.message import Announcement, Fragment, from_datagram
+from streamcodec.net import message
+from streamcodec.net.keys import NONCE_BYTES, Channel, Secret
+from streamcodec.net.message import Announcement, Fragment, Kind, Refusal, Report, ticks
+from streamcodec.net.stream import Stream
+from streamcodec.net.transport import Peer, Port
+
+log = logging.getLogger(__name__)
+
+_VACANT_AFTER_S = 0.7
+_REPORT_EVERY_S = 0.2
+_WARN_EVERY_S = 30.0
+_WARNINGS = {
+    Refusal.WRONG_PASSPHRASE: "has a different passphrase",
+    Refusal.PASSPHRASE_NEEDED: "has no passphrase",
+    Refusal.PASSPHRASE_UNEXPECTED: "has a passphrase, and this end has none",
+}
 
 
 @dataclass
-class Incoming:
-    id: int
-    info: StreamInfo
-    expected_age_s: float
-    buffer: JitterBuffer
-    heard_at: float
+class _Session:
+    nonce: bytes
+    audio: Channel
+    reports: Channel
+    heard_at: float = -math.inf
+    announced: tuple[int, float] = (0, 0.0)
+    report_at: float = -math.inf
 
 
 class Inbox:
-    """Adopts the first stream that announces itself, until `stream` is set back to None."""
+    def __init__(self, port: Port, secret: Secret) -> None:
+        self.stream: Stream | None = None
+        self.wire_bytes = self.ignored = 0
+        self._port = port
+        self._secret = secret
+        self._challenge = secrets.token_bytes(NONCE_BYTES)
+        self._session: _Session | None = None
+        self._warned_at = -math.inf
 
-    def __init__(self) -> None:
-        self.stream: Incoming | None = None
-        self.wire_bytes = 0
-        self.ignored = 0
-
-    def insert(self, datagram: bytes, now: float) -> None:
+    def insert(self, datagram: bytes, peer: Peer, now: float) -> None:
         try:
-            message = from_datagram(datagram)
-            if self.stream is None and isinstance(message, Announcement):
-                info = StreamInfo.from_bytes(message.info)
-                buffer = JitterBuffer(info.hop_seconds, message.next_hop)
-                self.stream = Incoming(message.stream, info, message.age_us / 1e6, buffer, now)
-            if self.stream is None or message.stream != self.stream.id:
-                self.ignored += 1
+            kind, values = message.from_datagram(datagram)
+            if kind == Kind.HELLO:
+                self._greet(values[0], values[1], peer, now)
                 return
-            if isinstance(message, Fragment):
-                self.stream.buffer.insert(message, now)
+            if kind == Kind.ANNOUNCEMENT:
+                session = self._take_announcement(values[0], values[1], values[2], now)
+            elif kind == Kind.AUDIO and self._session and self.stream:
+                session, last_hop = self._session, self.stream.buffer.last_hop
+                self.stream.insert(
+                    message.unpack_body(Fragment, session.audio.open(kind, *values)), now
+                )
+                if self.stream.buffer.last_hop != last_hop:
+                    session.report_at = now
+            else:
+                raise FormatError("the datagram belongs to no session")
         except FormatError:
             self.ignored += 1
             return
-        self.stream.heard_at = now
+        session.heard_at, self._port.peer = now, peer
         self.wire_bytes += len(datagram)
+
+    def report(self, room_s: float, now: float) -> None:
+        """Tells the sender how things are, when that is due. The first report starts its audio."""
+        session, stream = self._session, self.stream
+        if (
+            not (session and stream)
+            or now < session.report_at
+            or now - session.heard_at > _VACANT_AFTER_S
+        ):
+            return
+        session.report_at = now + _REPORT_EVERY_S
+        buffer, (echo, announced_at) = stream.buffer, session.announced
+        counts = buffer.hops, buffer.missed - buffer.late
+        times = ticks(max(room_s, 0)), ticks(stream.queue_s)
+        body = Report(
+            echo, ticks(now - announced_at), *counts, *times, int(buffer.last_hop is not None)
+        )
+        sealed = session.reports.seal(Kind.REPORT, message.pack_body(body))
+        self._port.send([message.to_datagram(Kind.REPORT, *sealed)])
+
+    def _vacant(self, now: float) -> bool:
+        if not (self._session and self.stream):
+            return True
+        return self.stream.buffer.ended or now - self._session.heard_at > _VACANT_AFTER_S
+
+    def _greet(self, nonce: bytes, proof: bytes, peer: Peer, now: float) -> None:
+        if len(nonce) != NONCE_BYTES or len(proof) != NONCE_BYTES:
+            raise FormatError("the greeting is malformed")  # or the reply could outweigh it
+        secret, refusal = self._secret, None
+        if not hmac.compare_digest(proof, secret.proof(b"hello", nonce)):
+            refusal = Refusal.WRONG_PASSPHRASE if secret.keyed else Refusal.PASSPHRASE_UNEXPECTED
+            if proof == secret.without_passphrase().proof(b"hello", nonce):
+                refusal = Refusal.PASSPHRASE_NEEDED
+            if now > self._warned_at + _WARN_EVERY_S:
+                log.warning("refused a sender that %s", _WARNINGS[refusal])
+                self._warned_at = now
+        elif not self._vacant(now):
+            refusal = Refusal.BUSY
+        if refusal is None:
+            proof = secret.proof(b"challenge", nonce + self._challenge)
+            self._port.send([message.to_datagram(Kind.CHALLENGE, self._challenge, proof)], peer)
+        else:
+            self.ignored += 1
+            self._port.send([message.to_datagram(Kind.REFUSAL, nonce, refusal)], peer)
+
+    def _take_announcement(self, nonce: bytes, counter: int, box: bytes, now: float) -> _Session:
+        session = self._session
+        if not session or nonce != session.nonce:
+            if not self._vacant(now):
+                raise FormatError("another sender has this receiver")
+            nonces = nonce + self._challenge
+            audio, reports = (self._secret.channel(use, nonces) for use in (b"audio", b"reports"))
+            session = _Session(nonce, audio, reports)
+        body = message.unpack_body(
+            Announcement, session.audio.open(Kind.ANNOUNCEMENT, counter, box)
+        )
+        known = self.stream.announcement if self.stream else None
+        if self.stream and known and (known.stream, known.info) == (body.stream, body.info):
+            self.stream.announcement = body
+        else:
+            self.stream = Stream(body, now)
+        if session is not self._session:
+            self._session, self._challenge = session, secrets.token_bytes(NONCE_BYTES)
+        session.announced = counter, now
+        return session

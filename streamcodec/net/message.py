@@ -1,57 +1,141 @@
-"""The network's frame around packets. docs/formats.md gives the layout."""
+"""The network's frames around packets. docs/protocol.md gives the layout."""
 
 import zlib
-from dataclasses import astuple, dataclass
+from dataclasses import dataclass, fields
+from enum import IntEnum
+from typing import Any, TypeVar
 
 import msgpack
 
+from streamcodec.codec.packet import SEQUENCE_MODULUS, Packet
 from streamcodec.codec.wire import checked, unpack_array
 from streamcodec.errors import FormatError
 
 VERSION = 1
 MAX_DATAGRAM_BYTES = 1200
-FRAGMENT_BYTES = MAX_DATAGRAM_BYTES - 40
+FRAGMENT_BYTES = MAX_DATAGRAM_BYTES - 56
 MAX_FRAGMENTS = 32
+MAX_COPY_DISTANCE = 16
+TICK_S = 1e-4
+"""The unit of every time in a message."""
+
+
+class Kind(IntEnum):
+    """Even kinds go to a receiver, odd ones back to its sender."""
+
+    HELLO = 0
+    CHALLENGE = 1
+    ANNOUNCEMENT = 2
+    REFUSAL = 3
+    AUDIO = 4
+    REPORT = 5
+
+
+class Refusal(IntEnum):
+    WRONG_PASSPHRASE = 0
+    PASSPHRASE_NEEDED = 1
+    PASSPHRASE_UNEXPECTED = 2
+    BUSY = 3
+
+
+_FIELDS = {
+    Kind.HELLO: (bytes, bytes, int),  # nonce, proof, checksum
+    Kind.CHALLENGE: (bytes, bytes),  # challenge, proof
+    Kind.ANNOUNCEMENT: (bytes, int, bytes),  # nonce, counter, box
+    Kind.REFUSAL: (bytes, int, int),  # nonce, reason, checksum
+    Kind.AUDIO: (int, bytes),  # counter, box
+    Kind.REPORT: (int, bytes),  # counter, box
+}
+_CHECKSUMMED = Kind.HELLO, Kind.REFUSAL  # damage must not pass for a wrong passphrase
 
 
 @dataclass(frozen=True, slots=True)
 class Announcement:
     stream: int
-    next_hop: int
-    age_us: int
-    """How old the sender expects audio to be as it leaves."""
     info: bytes
+    next_hop: int
+    capture: int
+    encode: int
+    age: int
+    """The least time from the capture of a hop's first frame until it is sent."""
+    round_trip: int
 
 
 @dataclass(frozen=True, slots=True)
 class Fragment:
-    stream: int
     hop: int
-    age_us: int
-    """How long ago the hop's first frame was captured. Ages need no common clock."""
+    skew: int
+    """When the hop was captured, less the hop's number times its nominal length."""
     index: int
     count: int
     data: bytes
 
 
-Message = Announcement | Fragment
-_KINDS = (Announcement, Fragment)
+@dataclass(frozen=True, slots=True)
+class Report:
+    echo: int
+    """The counter of the latest announcement, and how long ago that came."""
+    held: int
+    hops: int
+    lost: int
+    room: int
+    """By how much a packet may come after its usual time and still be played."""
+    queue: int
+    """How much longer than at best even the quickest of the recent packets took."""
+    ended: int
 
 
-def to_datagram(message: Message) -> bytes:
-    body = msgpack.packb([VERSION, _KINDS.index(type(message)), *astuple(message)])
-    return body + zlib.crc32(body).to_bytes(4)
+Body = TypeVar("Body", Announcement, Fragment, Report)
+_TYPES = {body: [field.type for field in fields(body)] for body in (Announcement, Fragment, Report)}
 
 
-def from_datagram(datagram: bytes) -> Message:
-    body = datagram[:-4]
-    if len(datagram) > MAX_DATAGRAM_BYTES or datagram[-4:] != zlib.crc32(body).to_bytes(4):
+def ticks(seconds: float) -> int:
+    return round(seconds / TICK_S)
+
+
+def to_datagram(kind: Kind, *values: bytes | int) -> bytes:
+    checksum = [zlib.crc32(msgpack.packb(values))] if kind in _CHECKSUMMED else []
+    return msgpack.packb([VERSION, kind, *values, *checksum])
+
+
+def from_datagram(datagram: bytes) -> tuple[Kind, list[Any]]:
+    if len(datagram) > MAX_DATAGRAM_BYTES:
+        raise FormatError("the datagram is too long")
+    array = unpack_array(datagram, "datagram")
+    version, kind = checked(array[:2], "datagram", int, int)
+    if version != VERSION or kind not in _FIELDS:
+        raise FormatError("the datagram is of an unknown version or kind")
+    values = checked(array[2:], "datagram", *_FIELDS[kind])
+    if kind in _CHECKSUMMED and values.pop() != zlib.crc32(msgpack.packb(values)):
         raise FormatError("the datagram fails its checksum")
-    match unpack_array(body, "message"):
-        case [version, 0, *fields] if version == VERSION:
-            return Announcement(*checked(fields, "message", int, int, int, bytes))
-        case [version, 1, *fields] if version == VERSION:
-            fragment = Fragment(*checked(fields, "message", int, int, int, int, int, bytes))
-            if 0 <= fragment.index < fragment.count <= MAX_FRAGMENTS:
-                return fragment
-    raise FormatError("the message is of an unknown version or kind")
+    return Kind(kind), values
+
+
+def goes_to_sender(datagram: bytes) -> bool:
+    """The kind is the third byte of every datagram."""
+    return len(datagram) > 2 and datagram[2] % 2 == 1
+
+
+def pack_body(body: Body) -> bytes:
+    return msgpack.packb([getattr(body, name) for name in body.__slots__])
+
+
+def unpack_body(kind: type[Body], data: bytes) -> Body:
+    return kind(*checked(unpack_array(data, "message"), "message", *_TYPES[kind]))  # type: ignore[arg-type]
+
+
+def pack_parcel(packet: Packet, copies: dict[int, bytes]) -> bytes:
+    """A hop's packet with copies of earlier payloads, by how many hops earlier they are."""
+    return msgpack.packb([packet.flags, packet.payload, *(x for c in copies.items() for x in c)])
+
+
+def unpack_parcel(hop: int, data: bytes) -> tuple[Packet, dict[int, Packet]]:
+    """The packet, and the copies by hop."""
+    array = unpack_array(data, "parcel")
+    flags, payload, *rest = checked(array, "parcel", *(int, bytes) * max(len(array) // 2, 1))
+    copies = {
+        hop - distance: Packet((hop - distance) % SEQUENCE_MODULUS, copy)
+        for distance, copy in zip(rest[::2], rest[1::2], strict=True)
+        if 0 < distance <= MAX_COPY_DISTANCE
+    }
+    return Packet.from_fields(hop % SEQUENCE_MODULUS, flags, payload), copies

@@ -25,7 +25,7 @@ class Recording:
 
 
 def find_recordings(folder: Path) -> list[Recording]:
-    """Every readable recording under `folder`, in a fixed order. Other files are named in the log."""
+    """Every readable recording under `folder`, in a fixed order. Other files are logged."""
     found = []
     for path in sorted(p for p in folder.rglob("*") if p.is_file()):
         try:

@@ -55,7 +55,9 @@ def analyse(
 ) -> Analysed:
     """One group's (channels, 2 * hop) frame, under the given overlaps and split."""
     tiling = geometry.tilings[split]
-    coefficients = mdct.analyse(rows, geometry.overlaps[left], geometry.overlaps[right], tiling.blocks)
+    coefficients = mdct.analyse(
+        rows, geometry.overlaps[left], geometry.overlaps[right], tiling.blocks
+    )
     angles = None
     if len(rows) == 2:
         angles = stereo.choose_angles(coefficients, geometry.band_edges)
@@ -90,7 +92,9 @@ def _power(rows: np.ndarray) -> float:
 
 
 @njit(cache=True, fastmath=True)
-def _cell_energies(coefficients: np.ndarray, cell: np.ndarray, stride: np.ndarray, cells: int) -> np.ndarray:
+def _cell_energies(
+    coefficients: np.ndarray, cell: np.ndarray, stride: np.ndarray, cells: int
+) -> np.ndarray:
     """Smoothed over neighbouring bins, as one coefficient alone says little about the level."""
     rows, hop = coefficients.shape
     energies = np.zeros((rows, cells), np.float32)

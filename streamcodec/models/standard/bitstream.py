@@ -58,7 +58,9 @@ class Bitstream:
         return (self.position + _MIN_CHECK_BITS + 7) // 8
 
     def bits(self, value: int, width: int) -> int:
-        value, self.position = integers.code_field(self._buffer, self.position, self.writing, value, width)
+        value, self.position = integers.code_field(
+            self._buffer, self.position, self.writing, value, width
+        )
         return value
 
     def near(self, value: int, reference: int | None, width: int) -> int:
@@ -66,18 +68,24 @@ class Bitstream:
         if reference is None:
             return self.bits(value, width)
         folded = 2 * abs(value - reference) - (value > reference)
-        folded, self.position = integers.code_count(self._buffer, self.position, self.writing, folded)
+        folded, self.position = integers.code_count(
+            self._buffer, self.position, self.writing, folded
+        )
         return (reference + ((folded + 1) // 2 if folded & 1 else -folded // 2)) % (1 << width)
 
     def symbol(self, field: str, value: int) -> int:
         code = self.tables.fields[field]
-        value, self.position = integers.code_symbol(self._buffer, self.position, self.writing, value, *code)
+        value, self.position = integers.code_symbol(
+            self._buffer, self.position, self.writing, value, *code
+        )
         return value
 
     def integers(self, values: np.ndarray, log_scales: np.ndarray, book: Codebook) -> np.ndarray:
         """A reader passes zeros, which are filled in."""
         classes = classes_of(log_scales)
-        self.position = integers.code_integers(self._buffer, self.position, self.writing, values, classes, book)
+        self.position = integers.code_integers(
+            self._buffer, self.position, self.writing, values, classes, book
+        )
         if not self.writing and self.size > len(self._buffer):
             raise FormatError("the payload ends too soon")
         return values

@@ -86,4 +86,6 @@ def _features(
             unevenness[kind, span] = 12 * np.log2(excess + 0.02) + 36
         course[kind] = 24 * np.tanh((course[kind] - course[kind].mean()) / 4)
     pair = np.full(1, 16.0 * (channels - 1))
-    return np.concatenate((spectral.ravel(), course.ravel(), unevenness.ravel(), pair)).astype(np.float32)
+    return np.concatenate((spectral.ravel(), course.ravel(), unevenness.ravel(), pair)).astype(
+        np.float32
+    )

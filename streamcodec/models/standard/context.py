@@ -67,7 +67,9 @@ def _difference(first: np.ndarray, second: np.ndarray) -> np.ndarray:
 
 
 @njit(cache=True)
-def gather(cells: np.ndarray, cell: np.ndarray, planes: np.ndarray, index: np.ndarray) -> np.ndarray:
+def gather(
+    cells: np.ndarray, cell: np.ndarray, planes: np.ndarray, index: np.ndarray
+) -> np.ndarray:
     """A row a coefficient: the outputs of its cell, then `planes` at each `index`."""
     flat, width = planes.ravel(), np.uint64(cells.shape[1])
     rows = np.empty((len(index), cells.shape[1] + index.shape[1]), np.float32)
@@ -84,7 +86,7 @@ def gather(cells: np.ndarray, cell: np.ndarray, planes: np.ndarray, index: np.nd
 def surroundings(
     cells: np.ndarray, cell: np.ndarray, sizes: np.ndarray, around: np.ndarray
 ) -> np.ndarray:
-    """For the float networks: each coefficient's cell, and the `sizes`, in steps, in and around it."""
+    """For the float networks: each coefficient's cell, and the `sizes` in and around it."""
     roots = np.zeros(len(sizes) + 1, np.float32)
     summary = np.zeros((len(cells), 3), np.float32)
     for i, size in enumerate(sizes):
@@ -110,7 +112,11 @@ def latent_context(
     earlier = nothing
     if previous:
         same = previous.split == own.split
-        change[:3] = 16 * same, 16 * (own.gain - previous.gain), 8 * (own.quality - previous.quality)
+        change[:3] = (
+            16 * same,
+            16 * (own.gain - previous.gain),
+            8 * (own.quality - previous.quality),
+        )
         change[4 + previous.split] = 16
         earlier = previous.latents
     return _latent_context(
@@ -134,7 +140,9 @@ def _latent_context(
 
 
 @njit(cache=True, fastmath=True)
-def rate_features(coefficients: np.ndarray, edges: np.ndarray, conditions: np.ndarray) -> np.ndarray:
+def rate_features(
+    coefficients: np.ndarray, edges: np.ndarray, conditions: np.ndarray
+) -> np.ndarray:
     """Each band's level and peakiness, and the conditions: (rows, 2 * bands + conditions)."""
     bands = len(edges) - 1
     features = np.empty((len(coefficients), 2 * bands + conditions.shape[1]), np.float32)
@@ -155,5 +163,7 @@ def steps_of(cells: np.ndarray, tiling: Tiling) -> np.ndarray:
 
 def surroundings_of(cells: np.ndarray, tiling: Tiling, sizes: np.ndarray) -> np.ndarray:
     """`surroundings` for each row, joined."""
-    rows = [surroundings(c, tiling.cell, s, tiling.around) for c, s in zip(cells, sizes, strict=True)]
+    rows = [
+        surroundings(c, tiling.cell, s, tiling.around) for c, s in zip(cells, sizes, strict=True)
+    ]
     return rows[0] if len(rows) == 1 else np.concatenate(rows)

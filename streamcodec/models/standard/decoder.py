@@ -11,7 +11,13 @@ from streamcodec.models.standard.analysis import groups_of
 from streamcodec.models.standard.bitstream import Bitstream, Tables
 from streamcodec.models.standard.header import Header
 from streamcodec.models.standard.inference import HopNetworks
-from streamcodec.models.standard.syntax import FIELD_BITS, NO_HEADER, GroupWalk, History, code_header
+from streamcodec.models.standard.syntax import (
+    FIELD_BITS,
+    NO_HEADER,
+    GroupWalk,
+    History,
+    code_header,
+)
 from streamcodec.models.standard.synthesis import NOISE_FRAMES, noise_under, to_frames
 
 _FADE_DB_PER_S = 120
@@ -47,7 +53,10 @@ class StandardDecoder:
     def decode(self, payload: bytes, fresh: bool) -> np.ndarray:
         groups = self.read(payload, fresh)
         self._position += self._geometry.hop
-        self._spectra = {n: (g.header, self._reconstruct(g, self._position + n * _NOISE_APART)) for n, g in groups.items()}
+        self._spectra = {
+            n: (g.header, self._reconstruct(g, self._position + n * _NOISE_APART))
+            for n, g in groups.items()
+        }
         return self._frame()
 
     def conceal(self) -> np.ndarray:

@@ -18,7 +18,10 @@ from streamcodec.models.standard.syntax import FIELD_BITS, GroupWalk, History, c
 _HEADER_BITS = 20
 _MAX_THINNING = 24
 _KNOTS_TO_QUALITIES = np.array(
-    [np.interp(np.linspace(0, RATE_KNOTS - 1, QUALITIES), range(RATE_KNOTS), row) for row in np.eye(RATE_KNOTS)]
+    [
+        np.interp(np.linspace(0, RATE_KNOTS - 1, QUALITIES), range(RATE_KNOTS), row)
+        for row in np.eye(RATE_KNOTS)
+    ]
 )
 
 
@@ -33,27 +36,37 @@ class StandardEncoder:
         self._overlaps = [0] * len(self._groups)
         self._loudness = Loudness(self._geometry.hop / sample_rate)
         self._rate = RateControl(self._geometry.hop / sample_rate)
+        self._copy_rate = RateControl(self._geometry.hop / sample_rate)
         self._history = History()
+        self._latest: tuple[list[Analysed], np.ndarray] = [], np.zeros(QUALITIES)
 
     def encode(self, frame: np.ndarray, bitrate: int | None, fresh: bool) -> bytes:
         assert bitrate is not None
         before = History() if fresh else self._history
         groups = self._analyse(frame, bitrate, before)
-        predicted = self._predict_bits(groups)
-        quality = self._rate.choose(predicted, bitrate)
-        max_bytes = self._rate.max_bytes(bitrate)
-        payload, self._history = b"", History()
-        while predicted[0]:  # digital silence is an empty payload
+        self._latest = groups, self._predict_bits(groups)
+        payload, self._history = self._fit(self._rate, bitrate, before)
+        return payload
+
+    def copy(self, bitrate: int) -> bytes:
+        """It has the same overlaps, so its aliasing cancels against the neighbouring hops'."""
+        return self._fit(self._copy_rate, bitrate, History())[0]
+
+    def _fit(self, rate: RateControl, bitrate: int, before: History) -> tuple[bytes, History]:
+        groups, predicted = self._latest
+        quality, max_bytes = rate.choose(predicted, bitrate), rate.max_bytes(bitrate)
+        payload, history = b"", History()
+        while predicted[0] and quality >= -_MAX_THINNING:  # digital silence is an empty payload
             stream = Bitstream.writer(self._tables, max_bytes)
-            history = self._write(stream, groups, max(quality, 0), before, thinning=max(-quality, 0))
+            written = self._write(
+                stream, groups, max(quality, 0), before, thinning=max(-quality, 0)
+            )
             if stream.size <= max_bytes:
-                payload, self._history = stream.finish(), history
-                break
-            if quality < -_MAX_THINNING:
+                payload, history = stream.finish(), written
                 break
             quality -= 1 + int(4 * np.log2(stream.size / max(max_bytes, 1)))
-        self._rate.spend(8 * len(payload), predicted[max(quality, 0)], bitrate)
-        return payload
+        rate.spend(8 * len(payload), predicted[max(quality, 0)], bitrate)
+        return payload, history
 
     def _analyse(self, frame: np.ndarray, bitrate: int, before: History) -> list[Analysed]:
         rows = np.ascontiguousarray(frame.T)
@@ -62,7 +75,9 @@ class StandardEncoder:
         for number, channels in enumerate(self._groups):
             left, earlier = self._overlaps[number], before.groups.get(number)
             sound = blocks.sound_features(rows[channels], loudness, self._geometry)
-            situation = blocks.situation_features(left, earlier.header.split if earlier else None, kbps)
+            situation = blocks.situation_features(
+                left, earlier.header.split if earlier else None, kbps
+            )
             costs = self._networks[0].predict_block_costs(np.concatenate((sound, situation)), left)
             split, right = divmod(int(costs.argmin()), costs.shape[1])
             groups.append(analyse(rows[channels], left, right, split, loudness, self._geometry))
@@ -81,7 +96,12 @@ class StandardEncoder:
         return np.maximum.accumulate(bits)
 
     def _write(
-        self, stream: Bitstream, groups: list[Analysed], quality: int, before: History, thinning: int
+        self,
+        stream: Bitstream,
+        groups: list[Analysed],
+        quality: int,
+        before: History,
+        thinning: int,
     ) -> History:
         """`thinning` widens the dead zone, for a hop too costly even at the lowest quality."""
         history = History(stream.near(quality, before.quality, FIELD_BITS))
@@ -102,7 +122,9 @@ class StandardEncoder:
         split = group.header.split
         tiling = self._geometry.tilings[split]
         sizes = np.abs(group.coefficients) / context.steps_of(cells, tiling)
-        lowered = self._networks[split].predict_rounding(context.surroundings_of(cells, tiling, sizes))
+        lowered = self._networks[split].predict_rounding(
+            context.surroundings_of(cells, tiling, sizes)
+        )
         magnitudes = sizes + (0.5 - (1.5**thinning - 1)) - lowered.reshape(sizes.shape)
         return _signed_floor(magnitudes, group.coefficients, MAX_MAGNITUDE)
 
@@ -111,7 +133,7 @@ class StandardEncoder:
 def _signed_floor(magnitudes: np.ndarray, signs: np.ndarray, limit: int) -> np.ndarray:
     symbols = np.empty(magnitudes.shape, np.int64)
     for row in range(len(symbols)):
-        for i in range(symbols.shape[1]):
+        for i in range(magnitudes.shape[1]):
             size = int(min(magnitudes[row, i], limit)) if magnitudes[row, i] > 0 else 0
             symbols[row, i] = -size if signs[row, i] < 0 else size
     return symbols

@@ -18,7 +18,13 @@ _SPLITS = {
     256: ((1, 1, 1), (2, 2, 2)),
 }
 _OVERLAPS = {
-    1024: ((1024, 1024, 1024), (1024, 1024, 256), (1024, 512, 256), (512, 512, 256), (128, 128, 128)),
+    1024: (
+        (1024, 1024, 1024),
+        (1024, 1024, 256),
+        (1024, 512, 256),
+        (512, 512, 256),
+        (128, 128, 128),
+    ),
     256: ((256, 256, 256), (96, 96, 96), (32, 32, 32)),
 }
 MAX_SPLITS = 6
@@ -104,7 +110,9 @@ def _tiling(edges: np.ndarray, counts: ByRange) -> Tiling:
 
     def neighbour(bins: int, later: int = 0) -> np.ndarray:
         f, b = frequency + bins, block + later
-        return np.where((f >= 0) & (f < hop // blocks) & (b >= 0) & (b < blocks), f * blocks + b, hop)
+        return np.where(
+            (f >= 0) & (f < hop // blocks) & (b >= 0) & (b < blocks), f * blocks + b, hop
+        )
 
     def shifted(by: int) -> np.ndarray:
         return np.where((index + by >= 0) & (index + by < hop), index + by, hop)
@@ -119,13 +127,23 @@ def _tiling(edges: np.ndarray, counts: ByRange) -> Tiling:
         *(in_plane(Plane.PREVIOUS, shifted(by)) for by in range(-3, 4)),
         *(in_plane(Plane.BEFORE_PREVIOUS, shifted(by)) for by in range(-1, 2)),
         *(in_plane(Plane.PARTNER, neighbour(bins)) for bins in range(-2, 3)),
-        *(in_plane(plane, index) for plane in (Plane.PREVIOUS_STEP, Plane.PARTNER_STEP, Plane.PLACE)),
+        *(
+            in_plane(plane, index)
+            for plane in (Plane.PREVIOUS_STEP, Plane.PARTNER_STEP, Plane.PLACE)
+        ),
     ]
     members, context = [], []
     for number in range(PASSES):
         residue = _PASS_OF_RESIDUE.index(number)
-        nearest = sorted(range(-32, 33), key=lambda d: (_PASS_OF_RESIDUE[(residue + d) % 4] >= number, abs(d)))
-        own = [*map(neighbour, nearest[:_OWN_NEIGHBOURS]), *in_time, neighbour(0, -2), neighbour(0, 2)]
+        nearest = sorted(
+            range(-32, 33), key=lambda d: (_PASS_OF_RESIDUE[(residue + d) % 4] >= number, abs(d))
+        )
+        own = [
+            *map(neighbour, nearest[:_OWN_NEIGHBOURS]),
+            *in_time,
+            neighbour(0, -2),
+            neighbour(0, 2),
+        ]
         known = [in_plane(Plane.OWN, np.where(pass_of[at] < number, at, hop)) for at in own]
         members.append(np.flatnonzero(pass_of == number))
         context.append(np.stack(known + references, axis=1)[members[-1]])

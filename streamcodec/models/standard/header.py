@@ -36,6 +36,12 @@ class Header:
         """(coded channels, CONDITIONS) small integers: the header as the networks see it."""
         gap = 6 * (self.gains[0] - self.gains[-1])
         roles = [(0, 0, 0)] if len(self.gains) == 1 else [(16, 0, -gap), (0, 16, gap)]
-        shared = (2 * quality - 24, abs(2 * quality - 24), 6 * self.quiet, 8 * self.left, 8 * self.right)
+        shared = (
+            2 * quality - 24,
+            abs(2 * quality - 24),
+            6 * self.quiet,
+            8 * self.left,
+            8 * self.right,
+        )
         split = [16 * (self.split == option) for option in range(MAX_SPLITS)]
         return np.array([(*shared, *role, *split) for role in roles], np.float32)

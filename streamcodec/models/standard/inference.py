@@ -10,7 +10,15 @@ from streamcodec.errors import ModelError
 from streamcodec.models.dense import TILE, activate, dense, dense_rows, packed
 from streamcodec.models.standard.context import LIMIT
 from streamcodec.models.standard.geometry import BANDS, Geometry
-from streamcodec.models.standard.network import EXACT, LINEAR, Activation, Array, Networks, layer_shapes, weight_shapes
+from streamcodec.models.standard.network import (
+    EXACT,
+    LINEAR,
+    Activation,
+    Array,
+    Networks,
+    layer_shapes,
+    weight_shapes,
+)
 
 Tensor = torch.Tensor
 
@@ -69,12 +77,16 @@ class HopNetworks(Networks):
     def lookup(self, name: str, quality: int | None = None) -> Array:
         return self.weights[name] if quality is None else self.weights[name][quality]
 
-    def encode_envelope(self, energies: np.ndarray, conditions: np.ndarray, quality: int) -> np.ndarray:
+    def encode_envelope(
+        self, energies: np.ndarray, conditions: np.ndarray, quality: int
+    ) -> np.ndarray:
         known = self.take(conditions)
         levels = self.levels(self.take(energies), known)
         return self.give(self.encode(levels, _partners(levels), known, quality))
 
-    def decode_envelope(self, latents: np.ndarray, conditions: np.ndarray, quality: int) -> np.ndarray:
+    def decode_envelope(
+        self, latents: np.ndarray, conditions: np.ndarray, quality: int
+    ) -> np.ndarray:
         outline = self.outline(self.take(latents.astype(np.float64)), quality)
         outline = self.xp.asarray(outline, dtype=self.xp.float32)
         return self.give(self.envelope(outline, _partners(outline), self.take(conditions)))

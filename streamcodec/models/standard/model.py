@@ -36,7 +36,10 @@ class StandardModel(Model):
             "standard", {n: t for n, t in tensors.items() if n.startswith((*EXACT, "tables"))}
         )
         self.networks = [
-            CompiledNetworks(weights, geometry, split) if device.type == "cpu" else TorchNetworks(weights, geometry, split, device) for split in range(len(geometry.tilings))
+            CompiledNetworks(weights, geometry, split)
+            if device.type == "cpu"
+            else TorchNetworks(weights, geometry, split, device)
+            for split in range(len(geometry.tilings))
         ]
         self.tables = Tables(
             _codebook(tensors, "envelope"),
@@ -57,6 +60,9 @@ class StandardModel(Model):
                 f"for {channels} channel(s), not {requested}"
             )
         return int(requested)
+
+    def least_bitrate(self, channels: int) -> int:
+        return _BITRATES[self.hop][0] * channels
 
     def frame_encoder(self, sample_rate: int, channels: int) -> StandardEncoder:
         return StandardEncoder(self.networks, self.tables, sample_rate, channels)
@@ -81,7 +87,9 @@ def _codebook(tensors: Tensors, name: str) -> Codebook:
         raise ModelError(f"its table {name} is damaged: {error}") from None
 
 
-def _field_code(tensors: Tensors, field: str) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+def _field_code(
+    tensors: Tensors, field: str
+) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
     lengths = _table(tensors, field, (FIELD_SIZES[field],), torch.uint8)
     if not (lengths.all() and is_prefix_code(lengths)):
         raise ModelError(f"its table {field} is damaged")

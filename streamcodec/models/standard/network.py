@@ -11,7 +11,6 @@ from collections.abc import Mapping
 from types import ModuleType
 from typing import Any, NamedTuple
 
-
 from streamcodec.models.standard.blocks import feature_count
 from streamcodec.models.standard.context import (
     CELL_OUTPUTS,
@@ -86,7 +85,7 @@ def layer_shapes(geometry: Geometry) -> dict[str, tuple[int, int, bool, bool]]:
 
 
 def weight_shapes(geometry: Geometry) -> dict[str, tuple[int, ...]]:
-    """Every tensor that `Networks` needs. Those that differ by split have it as their first axis."""
+    """Every tensor that `Networks` needs. Those that differ by split have that axis first."""
     splits = len(geometry.tilings)
     shapes: dict[str, tuple[int, ...]] = {
         "decoder.noise": (2, NOISE_FRAMES),

@@ -11,7 +11,10 @@ ANGLES = 1 << ANGLE_BITS  # over half a turn
 CENTRE = ANGLES // 4
 REGION_BANDS = np.array([0, 2, 5, 9, 14, 21, 32])
 REGIONS = len(REGION_BANDS) - 1
-_WORTH_CHANGING = 0.6  # octaves of the two channels' energy product
+# By region, in octaves of the two channels' energy product.
+_WORTH_CHANGING = (0.6, 0.6, 0.5, 0.3, 0.2, 0.2)
+# Where only the envelope is sent, each ear's own envelope counts for more than a small saving.
+_WORTH_APART = (0.0, 0.0, 0.25, 0.6, 1.2, 1.2)
 
 
 @njit(cache=True)
@@ -26,16 +29,18 @@ def choose_angles(pair: np.ndarray, band_edges: np.ndarray) -> np.ndarray:
             left, right = np.float64(pair[0, i]), np.float64(pair[1, i])
             ll, rr, lr = ll + left * left, rr + right * right, lr + left * right
         best = round(np.arctan2(2 * lr, ll - rr) / (2 * np.pi) * ANGLES) % ANGLES
+        options, apart = (kept, best, 0), min(ll, rr) > 0.1 * max(ll, rr)
         floor = 1e-3 * (ll + rr) + 1e-7 * total + 1e-40
-        products = np.zeros(2)
-        for option, angle in enumerate((kept, best)):
+        costs = np.zeros(len(options))
+        for option, angle in enumerate(options):
             turn = 2 * np.pi * angle / ANGLES
             excess = 0.5 * (ll - rr) * np.cos(turn) + lr * np.sin(turn)
-            # The weaker direction must not end up first.
-            products[option] = (0.5 * (ll + rr) + abs(excess) + floor) * (0.5 * (ll + rr) - excess + floor)
-        if np.log2(products[0] / products[1]) > _WORTH_CHANGING * 1024 / pair.shape[1]:
-            kept = best
-        angles[region] = kept
+            # The weaker direction must not end up first, unless it is left beside right.
+            first = 0.5 * (ll + rr) + (excess if apart and angle == 0 else abs(excess))
+            costs[option] = np.log2((first + floor) * (0.5 * (ll + rr) - excess + floor))
+            costs[option] += (angle != kept) * _WORTH_CHANGING[region] * 1024 / pair.shape[1]
+            costs[option] -= (apart and angle == 0) * _WORTH_APART[region]
+        angles[region] = kept = options[costs.argmin()]
     return angles
 
 

@@ -74,7 +74,12 @@ class GroupWalk:
     """One group's symbols: `envelope`, then `residual`. A reader passes arrays of zeros to fill."""
 
     def __init__(
-        self, stream: Bitstream, networks: HopNetworks, header: Header, quality: int, before: Group | None
+        self,
+        stream: Bitstream,
+        networks: HopNetworks,
+        header: Header,
+        quality: int,
+        before: Group | None,
     ) -> None:
         self._stream = stream
         self._networks = networks
@@ -111,13 +116,17 @@ class GroupWalk:
             planes = context.planes_for(tiling, steps, previous, partner)
             magnitudes = planes[Plane.OWN]
             for number, members in enumerate(tiling.members):
-                seen = context.gather(cells, tiling.member_cells[number], planes, tiling.context[number])
+                seen = context.gather(
+                    cells, tiling.member_cells[number], planes, tiling.context[number]
+                )
                 scales = self._networks.predict_residual(number, seen)
                 own[members] = values = self._stream.integers(own[members], scales, book)
                 magnitudes[members] = context.magnitudes_of(values)
             earlier = previous.magnitudes if previous else None
             coded = self._coded[row]
-            self._coded[row] = Coded(coded.split, coded.quality, coded.gain, coded.latents, magnitudes, earlier, steps)
+            self._coded[row] = Coded(
+                coded.split, coded.quality, coded.gain, coded.latents, magnitudes, earlier, steps
+            )
         return Group(self._header, self._coded)
 
     def _references(self, row: int) -> tuple[Coded | None, Coded | None]:

@@ -36,6 +36,9 @@ class ThesisModel(Model):
         if requested is not None:
             raise InputError(f"{self.name} has no rate control, so it takes no bitrate")
 
+    def least_bitrate(self, channels: int) -> None:
+        return None
+
     def frame_encoder(self, sample_rate: int, channels: int) -> "ThesisEncoder":
         return ThesisEncoder(self)
 
@@ -64,6 +67,9 @@ class ThesisEncoder:
             residual = self._analyse(1, spectrum - model.synthesise(self._workspace, 0, main))
             codes += [main, residual]
         return payload.pack(codes, model.tables)
+
+    def copy(self, bitrate: int) -> None:
+        return None
 
     def _analyse(self, stage: int, spectrum: torch.Tensor) -> StageCode:
         norm_code = payload.quantise_norm(float(spectrum.double().norm()))

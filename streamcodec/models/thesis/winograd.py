@@ -75,7 +75,9 @@ class Workspace:
     """The buffers in which one stream runs its networks."""
 
     def __init__(self, device: torch.device) -> None:
-        self._to_points = torch.linalg.inv(_powers(_POINTS)).T.to(device, torch.float32).contiguous()
+        self._to_points = (
+            torch.linalg.inv(_powers(_POINTS)).T.to(device, torch.float32).contiguous()
+        )
         self._to_phases = _powers(_PHASES).T.to(device, torch.float32).contiguous()
         size = _POINTS * _TILES * _MAX_CHANNELS
         self._memory = torch.zeros(2, size, dtype=torch.float32, device=device)
@@ -107,7 +109,7 @@ class Workspace:
 
 
 def _narrow_layer(layer: Layer, x: torch.Tensor) -> torch.Tensor:
-    """With so few outputs the transforms would cost more than they save: one product, then shifts."""
+    """With so few outputs the transforms cost more than they save: one product, then shifts."""
     products = torch.mm(layer.kernel.flatten(0, 1), x.T).view(3, -1, _PHASES, _TILES)
     before, y, after = products.permute(0, 3, 2, 1).reshape(3, FRAME, -1)
     y[1:].add_(before[:-1])

@@ -39,7 +39,9 @@ class Batch:
         self._keys = [key[1:] for key in keys]
         self._row = row = {key: index for index, key in enumerate(self._keys)}
         hops = [(segments[s].hops[h], qualities[s], c) for s, h, c in self._keys]
-        self.counts = np.bincount([key[0] for key in keys], minlength=len(geometry.tilings)).tolist()
+        self.counts = np.bincount(
+            [key[0] for key in keys], minlength=len(geometry.tilings)
+        ).tolist()
         self._splits = [key[0] for key in keys]
         self.tilings = [geometry.tilings[key[0]] for key in keys]
         self.coefficients = self.tensor(np.stack([hop.coefficients[c] for hop, _, c in hops]))
@@ -49,7 +51,9 @@ class Batch:
         self.segment = self.tensor(np.array([s for s, _, _ in self._keys]))
         self._gains = [hop.header.gains[c] for hop, _, c in hops]
         self._cell = self.tensor(np.stack([tiling.cell for tiling in self.tilings]))
-        self._partner = self.tensor(np.array([row.get((s, h, 1 - c), -1) for s, h, c in self._keys]))
+        self._partner = self.tensor(
+            np.array([row.get((s, h, 1 - c), -1) for s, h, c in self._keys])
+        )
         self._first = [row.get((s, h, c - 1)) for s, h, c in self._keys]
         self._previous = [row.get((s, h - 1, c)) if chained[s] else None for s, h, c in self._keys]
         self.fresh = self.tensor(np.array([index is None for index in self._previous]))
@@ -102,7 +106,9 @@ class Batch:
 
     def to_audio(self, decoded: Tensor) -> Tensor:
         """The segments' audio with the coding error of `decoded` added to it."""
-        return self.audio + apply_linear(decoded - self.coefficients, self._synthesise, self._analyse)
+        return self.audio + apply_linear(
+            decoded - self.coefficients, self._synthesise, self._analyse
+        )
 
     @functools.cached_property
     def _places(self) -> list[tuple[Analysed, list[int], np.ndarray, tuple[slice, slice]]]:

@@ -36,7 +36,9 @@ class Choices:
                 clip.audio / np.float32(clip.loudness),
                 clip.loudness,
                 [
-                    analyse(clip.frame(n, geometry.hop), left, right, split, clip.loudness, geometry)
+                    analyse(
+                        clip.frame(n, geometry.hop), left, right, split, clip.loudness, geometry
+                    )
                     for n, (left, right, split) in enumerate(picks)
                 ],
             )
@@ -58,7 +60,9 @@ def choose(
     geometry, count = networks.geometry, len(clips)
     device = networks.weights["shape"].device
     shape = count, len(geometry.tilings), len(geometry.overlaps)
-    spread = np.where(np.arange(count) < count - twins, daring, daring + rng.choice(_TWIN_DARING, count))[:, None, None]
+    spread = np.where(
+        np.arange(count) < count - twins, daring, daring + rng.choice(_TWIN_DARING, count)
+    )[:, None, None]
     leaning = rng.normal(size=shape)
     sounds = np.stack([clip.features for clip in clips], axis=1)
     left, split = np.ones(count, np.int64), np.zeros(count, np.int64)
@@ -97,14 +101,20 @@ class Trials:
     def loss(self, networks: BatchNetworks, rng: np.random.Generator) -> torch.Tensor:
         """Two codings differ by the sum of what each choice loses against the best one then."""
         hops = self._pairs[0][1].shape[1]
-        drawn = [self._pairs[n] for n in rng.integers(len(self._pairs), size=_REPLAYED_HOPS // hops + 16)]
+        drawn = [
+            self._pairs[n] for n in rng.integers(len(self._pairs), size=_REPLAYED_HOPS // hops + 16)
+        ]
         device = networks.weights["shape"].device
-        features, picks, measured = (torch.tensor(np.array(x), device=device) for x in zip(*drawn, strict=True))
+        features, picks, measured = (
+            torch.tensor(np.array(x), device=device) for x in zip(*drawn, strict=True)
+        )
         left, right, split = picks.view(-1, 3).T
         costs = networks.block_costs(features.flatten(0, 2), left)
         lost = costs[torch.arange(len(costs)), split, right] - costs.amin((1, 2))
         first, second = lost.view(-1, 2, hops).sum(2).T
-        predicted, measured = (hops * _GROSS * (x / hops / _GROSS).asinh() for x in (first - second, measured.float()))
+        predicted, measured = (
+            hops * _GROSS * (x / hops / _GROSS).asinh() for x in (first - second, measured.float())
+        )
         miss = torch.nn.functional.smooth_l1_loss(predicted, measured, beta=30)
         size = sum(networks.weights[f"blocks.{n}.w"].square().sum() for n in (0, 1))
         # The less there is to learn from, the more the network is held back.

@@ -26,9 +26,7 @@ _PRIOR_COUNT = 2000  # how many counted symbols the fitted distribution is worth
 
 
 @torch.no_grad()
-def export(
-    parameters: Mapping[str, Tensor], pool: ClipPool, recipe: Recipe, batches: int
-) -> dict[str, Tensor]:
+def export(parameters: Mapping[str, Tensor], pool: ClipPool, recipe: Recipe) -> dict[str, Tensor]:
     geometry, weights = geometry_of(recipe.hop), weights_of(parameters)
     tensors = {name: _stored(name, weights[name].cpu()) for name in weight_shapes(geometry)}
     checked_weights(tensors, geometry)
@@ -36,21 +34,27 @@ def export(
     rng = np.random.default_rng(recipe.seed)
     histograms = np.zeros((2, CLASSES, HISTOGRAM_BINS))
     fields = {name: np.ones(size, np.int64) for name, size in FIELD_SIZES.items()}
-    for _ in range(batches):
+    for _ in range(recipe.table_batches):
         drawn = draw_batch(weights, pool, recipe, geometry, rng, daring=1)
         symbols = code(weights, drawn.batch, slope=1e6).symbols
         for histogram, (magnitudes, scales) in zip(histograms, symbols, strict=True):
             classes = classes_of(scales.cpu().numpy().ravel() + 0.5)
             bins = magnitudes.long().cpu().numpy().ravel() >> SHIFTS[classes]
             np.add.at(histogram, (classes, bins.clip(max=HISTOGRAM_BINS - 1)), 1)
-        for header in (hop.header for segment in drawn.segments[: -recipe.twins] for hop in segment.hops):
+        for header in (
+            hop.header for segment in drawn.segments[: -recipe.twins] for hop in segment.hops
+        ):
             for name, value in header_fields(header).items():
                 fields[name][value] += name != "gap" or header.angles is not None
-    fields["gap"][-1] = fields["gap"].sum() // 8  # mono in a stereo file: common, but not trained on
+    fields["gap"][-1] = (
+        fields["gap"].sum() // 8
+    )  # mono in a stereo file: common, but not trained on
 
     tables = {name: code_lengths(counts) for name, counts in fields.items()}
     tables["hop"] = np.array(recipe.hop, np.int32)
-    for name, counts, shape in zip(("envelope", "residual"), histograms, weights["shape"], strict=True):
+    for name, counts, shape in zip(
+        ("envelope", "residual"), histograms, weights["shape"], strict=True
+    ):
         odds = counts + _PRIOR_COUNT * _fitted_odds(shape.cpu())
         odds /= odds.sum(axis=1, keepdims=True)
         tables[f"{name}.lengths"], tables[f"{name}.hazards"] = design_tables(odds)

@@ -6,6 +6,9 @@ waveform's error against the sound that masks it, where the ear follows the wave
 Audio is at 48 kHz, scaled so that its loud passages have an RMS of 1.
 """
 
+import functools
+from collections.abc import Sequence
+
 import numpy as np
 import torch
 from torch import nn
@@ -16,6 +19,12 @@ _LONG, _SHORT = 2048, 1280
 _LONG_BELOW_HZ = 500
 # Where a sound stops mattering, as the level in dB of white noise that would just reach it.
 _DETAIL_FLOOR = ((30, 200, 500, 2500, 4000, 18_000, 22_000), (-26, -37, -42, -43, -63, -65, -52))
+# How far a change in level moves the ear at each frequency, and how much that counts.
+_EMPHASIS = ((200, 600, 2500, 5000, 14_000, 20_000), (0.75, 1, 1, 1.4, 1.25, 1))
+_IMPORTANCE = (
+    (60, 150, 280, 550, 2400, 7500, 10_000, 14_000, 18_000),
+    (1, 3.4, 3, 1, 1.9, 1.8, 3, 2.6, 0.8),
+)
 _COLOUR_FLOOR = ((30, 500, 4000, 24_000), (-45, -55, -65, -68))
 
 
@@ -26,7 +35,6 @@ class Hearing(nn.Module):
         self._noise_weight = noise_weight
         fine, coarse = centres(25, 20_000, 112), centres(50, 21_500, 32)
         low = fine < _LONG_BELOW_HZ
-        emphasis = np.interp(np.log(fine), np.log([200, 600, 2500, 5000, 14_000, 20_000]), [0.75, 1, 1, 1.4, 1.25, 1])
         self.tables = nn.ParameterDict(
             {
                 name: nn.Parameter(torch.tensor(table, dtype=torch.float32), requires_grad=False)
@@ -34,9 +42,10 @@ class Hearing(nn.Module):
                     "low": filters(fine[low], _LONG, 0.7)[:64],
                     "high": filters(fine[~low], _SHORT, 0.75),
                     "coarse": filters(coarse, _LONG, 0.95),
-                    "detail_floor": _floor(fine, *_DETAIL_FLOOR),
-                    "colour_floor": _floor(coarse, *_COLOUR_FLOOR),
-                    "emphasis": emphasis,
+                    "detail_floor": 10 ** (_curve(fine, *_DETAIL_FLOOR) / 10),
+                    "colour_floor": 10 ** (_curve(coarse, *_COLOUR_FLOOR) / 10),
+                    "emphasis": _curve(fine, *_EMPHASIS),
+                    "importance": _curve(fine, *_IMPORTANCE),
                     "phase_locking": 0.1 + 1 / (1 + (coarse / 3000) ** 2),
                 }.items()
             }
@@ -50,13 +59,15 @@ class Hearing(nn.Module):
         other_spectrum, other_detail, other_coarse = self._analyse(decoded)
 
         difference = detail - other_detail
-        difference = difference - 0.7 * _local_mean(difference, 5, 5)
-        distance = _masked(difference, detail, 5, 5, 1.7)
+        difference = difference - 0.9 * _local_mean(difference, 9, 5)
+        distance = (_masked(difference, detail, 9, 5, 3) * tables["importance"]).mean(2).sum(1)
 
         colour, other_colour = (
             (_local_mean(x, 5, 1) + tables["colour_floor"]).log() for x in (coarse, other_coarse)
         )
-        distance = distance + self._colour_weight * _masked(colour - other_colour, colour, 5, 3, 0.15)
+        distance = distance + self._colour_weight * _masked(
+            colour - other_colour, colour, 5, 3, 0.15
+        ).mean(2).sum(1)
 
         noise = power_of(spectrum - other_spectrum) @ tables["coarse"]
         ratio = noise / (coarse + tables["colour_floor"]) * tables["phase_locking"]
@@ -74,20 +85,32 @@ class Hearing(nn.Module):
         return long, detail, power @ tables["coarse"]
 
 
-def _masked(difference: torch.Tensor, reference: torch.Tensor, times: int, bands: int, least: float) -> torch.Tensor:
+def _masked(
+    difference: torch.Tensor, reference: torch.Tensor, times: int, bands: int, least: float
+) -> torch.Tensor:
     """An error counts for less where the sound itself varies, and gross ones stop growing."""
-    contrast = _local_mean((reference - _local_mean(reference, times, bands)).square(), times, bands)
-    return (difference.square() / (contrast + least)).log1p().mean(2).sum(1)
+    contrast = _local_mean(
+        (reference - _local_mean(reference, times, bands)).square(), times, bands
+    )
+    return (difference.square() / (contrast + least)).log1p()
 
 
 def _local_mean(x: torch.Tensor, times: int, bands: int) -> torch.Tensor:
-    padding = (times // 2, bands // 2)
-    return nn.functional.avg_pool2d(x, (times, bands), 1, padding, count_include_pad=False)
+    return _averaging(x.shape[1], times, x.device).T @ x @ _averaging(x.shape[2], bands, x.device)
+
+
+@functools.cache
+def _averaging(length: int, width: int, device: torch.device) -> torch.Tensor:
+    places = torch.arange(length, device=device)
+    near = ((places[:, None] - places).abs() <= width // 2).float()
+    return near / near.sum(0)
 
 
 def spectra(audio: torch.Tensor, size: int) -> torch.Tensor:
     window = torch.hann_window(size, device=audio.device)
-    return torch.view_as_real(torch.fft.rfft(audio.unfold(1, size, _STRIDE) * (window / window.norm())))
+    return torch.view_as_real(
+        torch.fft.rfft(audio.unfold(1, size, _STRIDE) * (window / window.norm()))
+    )
 
 
 def power_of(pairs: torch.Tensor) -> torch.Tensor:
@@ -107,5 +130,5 @@ def filters(centres_hz: np.ndarray, size: int, width_erb: float) -> np.ndarray:
     return responses / responses.sum(axis=0)
 
 
-def _floor(centres_hz: np.ndarray, hz: tuple[int, ...], db: tuple[int, ...]) -> np.ndarray:
-    return 10 ** (np.interp(np.log(centres_hz), np.log(hz), db) / 10)
+def _curve(centres_hz: np.ndarray, hz: Sequence[float], values: Sequence[float]) -> np.ndarray:
+    return np.interp(np.log(centres_hz), np.log(hz), values)

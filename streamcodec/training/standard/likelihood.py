@@ -2,8 +2,8 @@
 
 import torch
 
-from streamcodec.models.standard.context import OCTAVE
 from streamcodec.models.standard.bitstream import HIGHEST_SCALE, LOWEST_SCALE
+from streamcodec.models.standard.context import OCTAVE
 
 Tensor = torch.Tensor
 

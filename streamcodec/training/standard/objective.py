@@ -1,15 +1,14 @@
 """The whole codec on a batch of segments, differentiably: bits, and distance to the ear."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
-from functools import partial
+from dataclasses import dataclass
 
 import numpy as np
 import torch
 
 from streamcodec.models.standard import context
-from streamcodec.models.standard.context import CELL_OUTPUTS, LATENT_SCALE, OCTAVE, STEP, Coded
-from streamcodec.models.standard.geometry import BANDS, PASSES, Plane
+from streamcodec.models.standard.context import LATENT_SCALE, OCTAVE, STEP, Coded
+from streamcodec.models.standard.geometry import BANDS, Plane
 from streamcodec.models.standard.network import MAX_LATENT
 from streamcodec.training.standard.batch import Batch
 from streamcodec.training.standard.likelihood import interval_bits, symbol_bits
@@ -17,7 +16,8 @@ from streamcodec.training.standard.parameters import BatchNetworks
 
 Tensor = torch.Tensor
 
-_FIRST_THRESHOLD_WIDTH = 0.5
+_FIRST_THRESHOLD_WIDTH = 0.4
+_PROBED_SHARE = 0.3
 
 
 @dataclass(frozen=True)
@@ -30,7 +30,7 @@ class Outcome:
     level_error: Tensor
     """The envelope's mean squared error in octaves, which guides the first steps of training."""
     idleness: Tensor
-    """How far the steps are above any that could send a coefficient."""
+    """How far the steps are too large to send anything, in squared octaves."""
     symbols: list[tuple[Tensor, Tensor]]
     """Magnitudes with their predicted scales: the latents', then the coefficients'."""
 
@@ -47,7 +47,9 @@ def binary_ladder(values: Tensor, slope: float) -> Tensor:
     return values + (fired - values).detach()
 
 
-def code(weights: Mapping[str, Tensor], batch: Batch, slope: float) -> Outcome:
+def code(
+    weights: Mapping[str, Tensor], batch: Batch, slope: float, hold_open: bool = False
+) -> Outcome:
     networks = BatchNetworks(weights, batch.geometry, batch.counts)
     conditions, quality = batch.conditions, batch.quality
     levels = networks.levels(batch.energies, conditions)
@@ -55,17 +57,23 @@ def code(weights: Mapping[str, Tensor], batch: Batch, slope: float) -> Outcome:
     latents = binary_ladder(values, slope)
     outline = networks.outline(latents, quality)
     cells = networks.envelope(outline, batch.of_partners(outline), conditions)
-    level_error = ((cells[..., 0] + cells[..., STEP] - levels.detach().flatten(1)) / OCTAVE).square()
+    level_error = (
+        (cells[..., 0] + cells[..., STEP] - levels.detach().flatten(1)) / OCTAVE
+    ).square()
 
+    excess, due = _excess(cells[..., STEP], levels.detach(), quality)
+    held = excess * due * hold_open
+    step = cells[..., STEP] - held
     # A predictor that is near its best gains nothing from a change of step, so none flows back.
-    step = cells[..., STEP]
-    level = cells[..., 0] + step - step.detach()
+    level = cells[..., 0] + cells[..., STEP] - step.detach()
     cells = torch.cat((level[..., None], step.detach()[..., None], cells[..., 2:]), dim=2)
     features = batch.by_coefficient(cells)
     steps = batch.by_coefficient(torch.exp2(step / OCTAVE)[..., None])[..., 0]
 
     sizes = batch.coefficients.abs() / steps
-    target = sizes - networks.rounding(_surroundings(batch, features.detach(), sizes)).view_as(sizes)
+    target = sizes - networks.rounding(_surroundings(batch, features.detach(), sizes)).view_as(
+        sizes
+    )
     magnitudes, below, crossing = _quantise(target)
 
     coded = batch.coded(latents.detach().round(), magnitudes, step.detach())
@@ -77,30 +85,40 @@ def code(weights: Mapping[str, Tensor], batch: Batch, slope: float) -> Outcome:
         other = 2 * below + 1 - magnitudes
         rise = (symbol_bits(other, scales, shape) - bits) * (other - magnitudes)
 
-    shift, noise = (x.view_as(sizes) for x in networks.reconstruction(_surroundings(batch, features, magnitudes)))
-    sent = magnitudes.clamp(max=1) + crossing * (below == 0)
-    decoded = batch.coefficients.sign() * (magnitudes + crossing + sent * shift) * steps
-    fill = batch.noise(weights["decoder.noise"].detach().cpu().numpy(), int(torch.randint(1 << 30, ())))
+    shift, noise = (
+        x.view_as(sizes)
+        for x in networks.reconstruction(_surroundings(batch, features, magnitudes))
+    )
+    heard = _probed(magnitudes, crossing, target.detach())
+    sent = torch.where(below == 0, heard, 1)
+    decoded = batch.coefficients.sign() * (heard + sent * shift) * steps
+    fill = batch.noise(
+        weights["decoder.noise"].detach().cpu().numpy(), int(torch.randint(1 << 30, ()))
+    )
     decoded = decoded + (1 - sent) * noise * (fill * steps.detach())
     return Outcome(
         envelope_bits,
         (bits + crossing * rise).sum(1),
         decoded,
         level_error.mean(1),
-        _idleness(step, levels.detach(), quality),
+        (excess * (~due | hold_open) / OCTAVE).square().mean(1),
         [latent_symbols, (magnitudes, scales.detach())],
     )
 
 
-def _idleness(step: Tensor, levels: Tensor, quality: Tensor) -> Tensor:
-    """A band that sends only zeros has no gradient, so it would stay shut at every bitrate.
+def _excess(step: Tensor, levels: Tensor, quality: Tensor) -> tuple[Tensor, Tensor]:
+    """By cell: how far its step is above the largest sensible one, and if it is due to open.
 
-    This pulls it back towards the step at which such a band usually opens, in squared octaves.
+    A few coefficients sound worse than none, so gradients keep a band of zeros shut long past the
+    price at which coding it well would pay. Such bands are held open until the networks have
+    learned to open them. The profile, in octaves, is that of the bands that opened by themselves.
     """
     band = torch.arange(BANDS, device=step.device).clamp(min=10)
-    usual = (0.2 * (band - 10) - 0.32 * (quality[:, None] - 16)).clamp(max=2.5)
-    above = (step.view_as(levels) - levels.amax(2, keepdim=True)) / OCTAVE
-    return (above - usual[..., None]).relu().square().mean((1, 2))
+    usual = 0.16 * (band - 10) - 0.31 * (quality[:, None] - 16) - 1.3
+    due = usual < 0.25
+    largest = torch.where(due, (usual + 0.7).clamp(max=0), 2.5) * OCTAVE + levels.amax(2)
+    excess = (step.view_as(levels) - largest[..., None]).relu()
+    return excess.flatten(1), due[..., None].expand_as(levels).flatten(1)
 
 
 def _quantise(target: Tensor) -> tuple[Tensor, Tensor, Tensor]:
@@ -113,6 +131,18 @@ def _quantise(target: Tensor) -> tuple[Tensor, Tensor, Tensor]:
     offset = target - below - 0.5
     ramp = torch.where(below > 0, offset, (offset / _FIRST_THRESHOLD_WIDTH).clamp(-0.5, 0.5))
     return below + (offset.detach() >= 0), below, ramp - ramp.detach()
+
+
+def _probed(magnitudes: Tensor, crossing: Tensor, target: Tensor) -> Tensor:
+    """Magnitudes as the ear gets them: a few near the first threshold are caught part-way over.
+
+    Distance bends between noise and a sent value, so its slopes at the two ends understate what
+    sending gains. Its slope at a random place between them does not.
+    """
+    near = (target - 0.5).abs() < _FIRST_THRESHOLD_WIDTH / 2
+    place = torch.rand_like(target) / _PROBED_SHARE
+    first = torch.where(near & (place < 1), place + crossing / _PROBED_SHARE, magnitudes)
+    return torch.where(target < 1, first, magnitudes + crossing)
 
 
 def _surroundings(batch: Batch, features: Tensor, sizes: Tensor) -> Tensor:
@@ -129,7 +159,9 @@ def _envelope_bits(
     contexts = [context.latent_context(own, conditions, *refs) for own, conditions, refs in rows]
     summary, each = (batch.tensor(np.stack(part)) for part in zip(*contexts, strict=True))
     known = latents[:, : batch.geometry.first_latents]
-    means, scales = torch.cat([networks.prior(n, summary, each, known) for n in (0, 1)], 2).unbind(1)
+    means, scales = torch.cat([networks.prior(n, summary, each, known) for n in (0, 1)], 2).unbind(
+        1
+    )
     means = means / LATENT_SCALE
     means = means + (means.round() - means).detach()
     dithered = values + torch.rand_like(values) - 0.5

@@ -1,4 +1,4 @@
-"""The trainable form of the networks: its parameters, their starting values, and batches of splits."""
+"""The trainable form of the networks: parameters, starting values, and batches of splits."""
 
 from collections.abc import Mapping, Sequence
 
@@ -9,7 +9,13 @@ from streamcodec.models.standard.analysis import Analysed
 from streamcodec.models.standard.context import CELL_OUTPUTS, OCTAVE, STEP
 from streamcodec.models.standard.geometry import BANDS, PASSES, Geometry
 from streamcodec.models.standard.header import CONDITIONS, QUALITIES
-from streamcodec.models.standard.network import LINEAR, RATE_KNOTS, Activation, Networks, weight_shapes
+from streamcodec.models.standard.network import (
+    LINEAR,
+    RATE_KNOTS,
+    Activation,
+    Networks,
+    weight_shapes,
+)
 
 Tensor = torch.Tensor
 
@@ -28,7 +34,9 @@ class BatchNetworks(Networks):
 
     xp = torch
 
-    def __init__(self, weights: Mapping[str, Tensor], geometry: Geometry, counts: list[int]) -> None:
+    def __init__(
+        self, weights: Mapping[str, Tensor], geometry: Geometry, counts: list[int]
+    ) -> None:
         super().__init__(weights, geometry)
         self._counts = counts
         self._splits = torch.arange(len(counts)).repeat_interleave(torch.tensor(counts))
@@ -67,11 +75,19 @@ def weights_of(parameters: Mapping[str, Tensor]) -> dict[str, Tensor]:
     weights["encoder.floor"] = parameters["encoder.floor"] * _FLOOR_UNITS.to(weights["shape"])
     weights["blocks.together"] = parameters["blocks.together"] * 8
     for name in ("encoder.gain", "inverse.gain"):
-        weights[name] = between_knots(parameters[name] + weights["gain"] * (1 if name == "encoder.gain" else -1)).exp2().mT
+        weights[name] = (
+            between_knots(
+                parameters[name] + weights["gain"] * (1 if name == "encoder.gain" else -1)
+            )
+            .exp2()
+            .mT
+        )
     return weights
 
 
-def initial_parameters(geometry: Geometry, hops: Sequence[Analysed], noise: Tensor, seed: int) -> dict[str, Tensor]:
+def initial_parameters(
+    geometry: Geometry, hops: Sequence[Analysed], noise: Tensor, seed: int
+) -> dict[str, Tensor]:
     """A plain transform codec, from which the networks start: they add nothing to it at first."""
     generator = torch.Generator().manual_seed(seed)
     values = {}
@@ -79,27 +95,42 @@ def initial_parameters(geometry: Geometry, hops: Sequence[Analysed], noise: Tens
         values[name] = torch.zeros(shape)
         if name.endswith(".w"):
             values[name] += torch.randn(shape[-2:], generator=generator) * 0.7 / shape[-2] ** 0.5
-    last = ["encoder.2", "inverse.3", "prior.0.1", "prior.1.1", "rounding.1", "decoder.2", "rate.1", "blocks.1"]
+    last = [
+        "encoder.2",
+        "inverse.3",
+        "prior.0.1",
+        "prior.1.1",
+        "rounding.1",
+        "decoder.2",
+        "rate.1",
+        "blocks.1",
+    ]
     for name in last + [f"residual.{number}.2" for number in range(PASSES)]:
         values[f"{name}.w"] *= 0.05
     values["decoder.noise"] = noise
     values["shape"] = torch.zeros(2, 3)
     values["rate.1.b"] += torch.linspace(7, 12.5, RATE_KNOTS) + np.log2(geometry.hop / 1024)
     bands = torch.linspace(0, 1, BANDS)[:, None]
-    values["encoder.floor"] += torch.stack((-13 - 8 * bands, -0.1 + 0 * bands, 0.25 + 0 * bands)) / _FLOOR_UNITS
+    values["encoder.floor"] += (
+        torch.stack((-13 - 8 * bands, -0.1 + 0 * bands, 0.25 + 0 * bands)) / _FLOOR_UNITS
+    )
     _start_envelope(values, geometry, hops)
     _start_steps(values, geometry)
     values |= {f"shared.{name}": torch.zeros_like(values[name][0]) for name in _SHARED}
     return {name: value.requires_grad_() for name, value in values.items()}
 
 
-def _start_envelope(values: dict[str, Tensor], geometry: Geometry, hops: Sequence[Analysed]) -> None:
+def _start_envelope(
+    values: dict[str, Tensor], geometry: Geometry, hops: Sequence[Analysed]
+) -> None:
     """The CAE starts as the principal components of the cells' levels."""
     splits, first = len(geometry.tilings), geometry.first_latents
     fineness = torch.linspace(-5.6, -3.6, _GAIN_KNOTS)
     values["gain"] = fineness.expand(splits, geometry.latents, -1).clone()
     values["encoder.gain"], values["inverse.gain"] = torch.zeros(2, *values["gain"].shape)
-    networks = BatchNetworks({"encoder.floor": values["encoder.floor"] * _FLOOR_UNITS}, geometry, [1])
+    networks = BatchNetworks(
+        {"encoder.floor": values["encoder.floor"] * _FLOOR_UNITS}, geometry, [1]
+    )
     sizes = torch.from_numpy(np.bincount(geometry.tilings[0].cell)).float()
     trust = (sizes / 4).clamp(max=1).sqrt()
     for split in range(splits):
@@ -110,7 +141,9 @@ def _start_envelope(values: dict[str, Tensor], geometry: Geometry, hops: Sequenc
         mean = levels.mean(0)
         centred = (levels - mean) * trust
         covariance = centred.T @ centred / len(levels)
-        variances, vectors = (x.flip(-1)[..., : geometry.latents] for x in torch.linalg.eigh(covariance))
+        variances, vectors = (
+            x.flip(-1)[..., : geometry.latents] for x in torch.linalg.eigh(covariance)
+        )
         analysis = vectors * trust[:, None]
         values["encoder.3.w"][split] = analysis
         values["encoder.2.b"][split] = -mean.view(BANDS, -1) / OCTAVE

@@ -14,18 +14,22 @@ class Recipe:
     twins: int = 3
     """How many of a step's clips are coded a second time, under other blocks."""
     warm_excerpts: int = 400
+    table_batches: int = 300
+    """How many batches' symbols are counted for the Huffman tables."""
     learning_rate: float = 2e-3
     bits_per_distance: float = 12_000
     """The price of distance at quality 10."""
     price_octaves: float = 0.55
     """How much that price rises with each step of quality."""
-    colour_weight: float = 0.15
-    noise_weight: float = 0.02
+    colour_weight: float = 0.1
+    noise_weight: float = 0.015
     idleness_weight: float = 0.06
+    held_open: float = 0.6
+    """The share of the steps for which bands are kept from shutting."""
     seed: int = 0
 
 
 RECIPES = {
-    "standard": Recipe(hop=1024, steps=20_000, usual_kbps=(10, 80)),
+    "standard": Recipe(hop=1024, steps=18_000, usual_kbps=(10, 80)),
     "lowdelay": Recipe(hop=256, steps=6000, usual_kbps=(28, 110)),
 }

@@ -78,7 +78,9 @@ class ClipPool:
     def _clips(self, audio: np.ndarray) -> list[Clip]:
         rng, geometry = self._rng, self._geometry
         hop = geometry.hop
-        rows = np.ascontiguousarray(audio.T) * np.float32(rng.uniform(0.05, 0.1) / (audio.std() + 1e-9))
+        rows = np.ascontiguousarray(audio.T) * np.float32(
+            rng.uniform(0.05, 0.1) / (audio.std() + 1e-9)
+        )
         rows += rng.standard_normal(rows.shape, np.float32) * np.float32(1e-6)
         if len(rows) == 2 and np.linalg.cond(np.cov(rows)) > 1e6:
             return []  # one channel in disguise
@@ -103,7 +105,9 @@ class ClipPool:
 def _test_signal(rng: np.random.Generator, frames: int) -> np.ndarray:
     """Tones, sweeps, clicks and noise, which recordings lack and people try first."""
     time = np.arange(frames)[:, None]
-    cycles = 10 ** rng.uniform(-3, -0.5) * (time + rng.choice([0, 1]) * rng.uniform(-0.3, 0.3) * time**2 / frames)
+    cycles = 10 ** rng.uniform(-3, -0.5) * (
+        time + rng.choice([0, 1]) * rng.uniform(-0.3, 0.3) * time**2 / frames
+    )
     tone = np.sin(2 * np.pi * cycles + rng.uniform(0, 2, 2))
     noise = rng.standard_normal((frames, 2))
     clicks = noise * (time % rng.integers(200, 20_000) < rng.integers(1, 100))

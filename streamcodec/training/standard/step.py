@@ -58,7 +58,9 @@ def draw_batch(
         segments = choices.segments(clips, geometry)
         if all(len(h.coefficients) == len(s.audio) for s in segments for h in s.hops):
             break
-    firsts = [_quality(networks, segments[n], kbps[n], recipe, rng) for n in range(max(sources) + 1)]
+    firsts = [
+        _quality(networks, segments[n], kbps[n], recipe, rng) for n in range(max(sources) + 1)
+    ]
     qualities = [firsts[n] for n in sources]
     batch = Batch(segments, qualities, chained.tolist(), geometry, weights["shape"].device)
     conditions = batch.conditions.cpu().numpy().copy()
@@ -68,9 +70,13 @@ def draw_batch(
     return Drawn(segments, choices, batch, batch.tensor(np.array(qualities)), predicted)
 
 
-def _rate_curves(networks: BatchNetworks, coefficients: np.ndarray, conditions: np.ndarray) -> Tensor:
+def _rate_curves(
+    networks: BatchNetworks, coefficients: np.ndarray, conditions: np.ndarray
+) -> Tensor:
     features = rate_features(coefficients, networks.geometry.band_edges, conditions)
-    return between_knots(networks.rate_knots(torch.from_numpy(features).to(networks.weights["shape"])))
+    return between_knots(
+        networks.rate_knots(torch.from_numpy(features).to(networks.weights["shape"]))
+    )
 
 
 @torch.no_grad()
@@ -84,11 +90,18 @@ def _quality(
     if rng.random() < 0.05:
         quality = int(rng.integers(QUALITIES))
     # Quiet passages are coded at the quality of their surroundings, not at any price.
-    return min(quality, QUALITIES - 1 if kbps > recipe.usual_kbps[1] else int(rng.integers(16, QUALITIES)))
+    return min(
+        quality, QUALITIES - 1 if kbps > recipe.usual_kbps[1] else int(rng.integers(16, QUALITIES))
+    )
 
 
 def loss_of(
-    drawn: Drawn, outcome: Outcome, hearing: Hearing, recipe: Recipe, guidance: float, rng: np.random.Generator
+    drawn: Drawn,
+    outcome: Outcome,
+    hearing: Hearing,
+    recipe: Recipe,
+    guidance: float,
+    rng: np.random.Generator,
 ) -> tuple[Tensor, Tensor, dict[str, float]]:
     """The loss, each segment's cost, and figures for the log."""
     batch, count = drawn.batch, len(drawn.segments)
@@ -115,7 +128,12 @@ def loss_of(
         "level_error": outcome.level_error.mean(),
         "rate_miss": miss,
     }
-    total = loss + 0.05 * miss + recipe.idleness_weight * outcome.idleness.mean() + guidance * outcome.level_error.mean()
+    total = (
+        loss
+        + 0.05 * miss
+        + recipe.idleness_weight * outcome.idleness.mean()
+        + guidance * outcome.level_error.mean()
+    )
     return total, cost.detach(), {name: value.item() for name, value in figures.items()}
 
 

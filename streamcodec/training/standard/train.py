@@ -1,6 +1,7 @@
 """Training every network of the standard design together, end to end."""
 
 from collections import defaultdict
+from pathlib import Path
 
 import numpy as np
 import torch
@@ -9,10 +10,12 @@ from tqdm import tqdm
 from streamcodec.models.compute import choose_device
 from streamcodec.models.standard.analysis import Analysed, analyse
 from streamcodec.models.standard.geometry import Geometry, geometry_of
+from streamcodec.models.store import save_model
 from streamcodec.training.checkpoint import Checkpoint
 from streamcodec.training.data import Excerpts
 from streamcodec.training.soap import Soap
 from streamcodec.training.standard.choices import Trials
+from streamcodec.training.standard.export import export
 from streamcodec.training.standard.hearing import Hearing
 from streamcodec.training.standard.noise import smooth_noise
 from streamcodec.training.standard.objective import code
@@ -25,14 +28,28 @@ _STEPS_PER_CHECKPOINT = 100
 _WARM_UP_STEPS = 50
 _GUIDED_STEPS = 400
 _NOISE_STEPS = 1500
+_BLIND_STEPS = 1000
 # These matrices start out right, and a small change in them moves many cells at once.
 _DELICATE = ("encoder.3.w", "inverse.0.w")
 
 
+def train_standard(
+    excerpts: Excerpts, recipe: Recipe, out: Path, device: str = "auto"
+) -> list[dict[str, float]]:
+    """Trains a model into `out`, and returns the mean figures of each stretch between checkpoints.
+
+    A run that was stopped goes on from `out`.checkpoint.
+    """
+    checkpoint = Checkpoint(out.with_name(out.name + ".checkpoint"), recipe)
+    parameters, pool, history = fit(excerpts, recipe, checkpoint, device)
+    save_model(out, "standard", export(parameters, pool, recipe))
+    checkpoint.path.unlink(missing_ok=True)
+    return history
+
+
 def fit(
     excerpts: Excerpts, recipe: Recipe, checkpoint: Checkpoint, device: str = "auto"
-) -> tuple[dict[str, torch.Tensor], list[dict[str, float]]]:
-    """The trained parameters, and the mean figures of each stretch between checkpoints."""
+) -> tuple[dict[str, torch.Tensor], ClipPool, list[dict[str, float]]]:
     target, geometry = choose_device(device), geometry_of(recipe.hop)
     state = checkpoint.load() or {"step": 0, "history": []}
     rng = np.random.default_rng([recipe.seed, state["step"]])
@@ -54,7 +71,9 @@ def fit(
     hearing = Hearing(recipe.colour_weight, recipe.noise_weight).to(target)
 
     seen, trials = defaultdict(list), Trials(recipe.steps * recipe.twins // 3 + 100)
-    steps = tqdm(range(state["step"], recipe.steps), total=recipe.steps, initial=state["step"], mininterval=5)
+    steps = tqdm(
+        range(state["step"], recipe.steps), total=recipe.steps, initial=state["step"], mininterval=5
+    )
     for step in steps:
         progress = step / recipe.steps
         pace = min((step + 1) / _WARM_UP_STEPS, 1, 1.4 * (1 - progress) + 0.01)
@@ -63,9 +82,13 @@ def fit(
         pool.refresh(step % 2)
         weights = weights_of(parameters)
         # Blocks are picked at random at first: one that is never tried never gets good.
-        daring = 2 + 6 * (1 - progress) + 150 * max(1 - progress / 0.35, 0) ** 2
+        daring = (
+            2
+            + 6 * (1 - progress)
+            + 150 * max(1 - step / min(_BLIND_STEPS, recipe.steps / 3), 0) ** 2
+        )
         drawn = draw_batch(weights, pool, recipe, geometry, rng, daring)
-        outcome = code(weights, drawn.batch, slope=4 * 50**progress)
+        outcome = code(weights, drawn.batch, 4 * 50**progress, progress < recipe.held_open)
         guidance = 0.05 * max(1 - step / _GUIDED_STEPS, 0)
         loss, costs, figures = loss_of(drawn, outcome, hearing, recipe, guidance, rng)
         trials.add(drawn.choices, costs, recipe.twins)
@@ -87,7 +110,7 @@ def fit(
                 parameters=parameters,
                 optimiser=optimiser.state_dict(),
             )
-    return parameters, state["history"]
+    return parameters, pool, state["history"]
 
 
 def _share(name: str, parameters: dict[str, torch.Tensor]) -> float:
@@ -100,4 +123,6 @@ def _share(name: str, parameters: dict[str, torch.Tensor]) -> float:
 def _any_hop(clip: Clip, geometry: Geometry, rng: np.random.Generator) -> Analysed:
     frame = clip.frame(int(rng.integers(len(clip.features) - 1)), geometry.hop)
     left, right = rng.integers(len(geometry.overlaps), size=2).tolist()
-    return analyse(frame, left, right, int(rng.integers(len(geometry.tilings))), clip.loudness, geometry)
+    return analyse(
+        frame, left, right, int(rng.integers(len(geometry.tilings))), clip.loudness, geometry
+    )

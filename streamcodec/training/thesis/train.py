@@ -21,7 +21,9 @@ from streamcodec.training.thesis.recipes import Recipe
 _FRAMES_PER_EXCERPT = 2
 
 
-def train_thesis(excerpts: Excerpts, recipe: Recipe, out: Path, device: str = "auto") -> list[float]:
+def train_thesis(
+    excerpts: Excerpts, recipe: Recipe, out: Path, device: str = "auto"
+) -> list[float]:
     """Trains a model into `out`, and returns the mean loss of each epoch, main stage first.
 
     A run that was stopped goes on from `out`.checkpoint, and ends with the same weights.

@@ -112,12 +112,13 @@ def wait_for(condition, timeout_s=45):
 class Process:
     """`streamcodec ARGS`, or a Python script, in the background. It never outlives its block."""
 
-    def __init__(self, *args, env=None, script=False):
+    def __init__(self, *args, env=None, script=False, inside=None):
+        python = ["ip", "netns", "exec", inside, sys.executable] if inside else [sys.executable]
         self._folder = tempfile.TemporaryDirectory()
         self._out, self._err = (Path(self._folder.name, name) for name in ("out", "err"))
         with self._out.open("w") as out, self._err.open("w") as err:
             self.process = subprocess.Popen(
-                [sys.executable, *([] if script else ["-m", "streamcodec"]), *map(str, args)],
+                [*python, *([] if script else ["-m", "streamcodec"]), *map(str, args)],
                 stdin=subprocess.DEVNULL,
                 stdout=out,
                 stderr=err,

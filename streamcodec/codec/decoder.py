@@ -1,5 +1,7 @@
 """One packet in, one hop of audio out."""
 
+import math
+
 import numpy as np
 
 from streamcodec.codec.info import StreamInfo
@@ -70,7 +72,9 @@ class Decoder:
         return self._coder.conceal()
 
     def _hop(self, frame: np.ndarray) -> np.ndarray:
-        audio = self._overlap.push(frame if np.isfinite(frame).all() else np.zeros_like(frame))
+        audio = self._overlap.push(
+            frame if math.isfinite(np.vdot(frame, frame)) else np.zeros_like(frame)
+        )
         if self._hops:  # the first hop lies before the input, and the preskip stands in for it
             self._ready.write(self._resampler.push(audio))
         self._hops += 1

@@ -1,5 +1,7 @@
 """What the codec accepts as audio."""
 
+import math
+
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -20,8 +22,8 @@ def checked_audio(samples: ArrayLike, channels: int) -> np.ndarray:
         return audio.astype(np.float32) / -np.float32(np.iinfo(audio.dtype).min)
     if audio.dtype.kind != "f":
         raise InputError(f"expected float, int16 or int32 audio, got {audio.dtype}")
-    peak = np.maximum(audio.max(initial=0), -audio.min(initial=0))
-    if not np.isfinite(peak):
+    peak = float(np.abs(audio).max(initial=0))
+    if not math.isfinite(peak):
         raise InputError("the audio holds NaN or infinite samples")
     if peak > MAX_LEVEL:
         raise InputError(

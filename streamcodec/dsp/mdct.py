@@ -18,6 +18,7 @@ from numba import njit
 from streamcodec.dsp.transform import dct4
 
 ByRange = tuple[int, int, int]
+_Edge = tuple[np.ndarray, np.ndarray, np.ndarray]
 
 _CROSSOVER_BINS = 16  # the overlap between two ranges
 
@@ -30,10 +31,11 @@ def range_edges(hop: int) -> tuple[int, int, int, int]:
 def analyse(frames: np.ndarray, left: ByRange, right: ByRange, blocks: ByRange) -> np.ndarray:
     """(rows, 2 * hop) -> (rows, hop), with overlaps of `left` and `right` samples."""
     hop = frames.shape[1] // 2
-    work = np.array(frames, np.float32, order="C")
-    _fold_edge(work, hop // 2, *_edge_rotations(hop, left), 1)
-    _fold_edge(work, 3 * hop // 2, *_edge_rotations(hop, right), 1)
-    folded = work[:, hop // 2 : 3 * hop // 2]
+    folded = _folded(
+        np.ascontiguousarray(frames, np.float32),
+        _edge_rotations(hop, left),
+        _edge_rotations(hop, right),
+    )
     runs = _runs(hop, blocks)
     if len(runs) == 1:
         return _to_blocks(folded, blocks[0])
@@ -51,7 +53,7 @@ def synthesise(
     coefficients: np.ndarray, left: ByRange, right: ByRange, blocks: ByRange
 ) -> np.ndarray:
     """(rows, hop) -> (rows, 2 * hop), windowed. Overlap-add cancels its aliasing."""
-    rows, hop = coefficients.shape
+    hop = coefficients.shape[1]
     runs = _runs(hop, blocks)
     if len(runs) == 1:
         folded = _from_blocks(coefficients, blocks[0])
@@ -63,11 +65,7 @@ def synthesise(
         for start, _, _ in runs[1:]:
             _fold(spectrum, start, hop, _rotations(_CROSSOVER_BINS), -1)
         folded = dct4(spectrum)
-    frames = np.zeros((rows, 2 * hop), np.float32)
-    frames[:, hop // 2 : 3 * hop // 2] = folded
-    _fold_edge(frames, hop // 2, *_edge_rotations(hop, left), -1)
-    _fold_edge(frames, 3 * hop // 2, *_edge_rotations(hop, right), -1)
-    return frames
+    return _unfolded(folded, _edge_rotations(hop, left), _edge_rotations(hop, right))
 
 
 @functools.cache
@@ -109,7 +107,7 @@ def _rotations(overlap: int) -> np.ndarray:
 
 
 @functools.cache
-def _edge_rotations(hop: int, overlaps: ByRange) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def _edge_rotations(hop: int, overlaps: ByRange) -> _Edge:
     """The treble's fold, then the further rotation that lengthens it for the ranges below.
 
     That is the difference in angle, low-passed. Its singular vectors pair a shape after the edge
@@ -124,7 +122,7 @@ def _edge_rotations(hop: int, overlaps: ByRange) -> tuple[np.ndarray, np.ndarray
         extra = _angles(below, half) - _angles(above, half)
         turn += np.outer(passed, passed) * ((even * extra) @ odd.T)
     after, angles, before = np.linalg.svd(turn)
-    kept = angles > 1e-6
+    kept = angles > 1e-5
     shapes = np.stack((after.T[kept] @ even, (before[kept] @ odd)[:, ::-1]))
     turns = np.stack((np.cos(angles[kept]) - 1, np.sin(angles[kept])))
     return _rotations(overlaps[-1]), shapes.astype(np.float32), turns.astype(np.float32)
@@ -142,15 +140,29 @@ def _fold(rows: np.ndarray, first: int, spacing: int, rotations: np.ndarray, sen
                 row[edge - 1 - j] = keep * before - cross * after
 
 
+@njit(cache=True)
+def _folded(frames: np.ndarray, left: _Edge, right: _Edge) -> np.ndarray:
+    work, half = frames.copy(), frames.shape[1] // 4
+    _fold_edge(work, half, left, 1)
+    _fold_edge(work, 3 * half, right, 1)
+    return work[:, half : 3 * half].copy()
+
+
+@njit(cache=True)
+def _unfolded(folded: np.ndarray, left: _Edge, right: _Edge) -> np.ndarray:
+    half = folded.shape[1] // 2
+    frames = np.zeros((len(folded), 4 * half), np.float32)
+    for row in range(len(folded)):
+        for n in range(2 * half):
+            frames[row, half + n] = folded[row, n]
+    _fold_edge(frames, half, left, -1)
+    _fold_edge(frames, 3 * half, right, -1)
+    return frames
+
+
 @njit(cache=True, fastmath=True)
-def _fold_edge(
-    rows: np.ndarray,
-    edge: int,
-    rotations: np.ndarray,
-    shapes: np.ndarray,
-    turns: np.ndarray,
-    sense: int,
-) -> None:
+def _fold_edge(rows: np.ndarray, edge: int, overlap: _Edge, sense: int) -> None:
+    rotations, shapes, turns = overlap
     half = shapes.shape[2]
     if sense > 0:
         _fold(rows, edge, rows.shape[1], rotations, sense)

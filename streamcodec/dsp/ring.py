@@ -24,7 +24,8 @@ class RingBuffer:
         end = (self._start + self._length) % len(self._data)
         before_wrap = min(len(audio), len(self._data) - end)
         self._data[end : end + before_wrap] = audio[:before_wrap]
-        self._data[: len(audio) - before_wrap] = audio[before_wrap:]
+        if before_wrap < len(audio):
+            self._data[: len(audio) - before_wrap] = audio[before_wrap:]
         self._length += len(audio)
 
     def write_silence(self, frames: int) -> None:

@@ -13,6 +13,7 @@ from numba.core import cgutils
 from numba.extending import intrinsic
 
 TILE = 8
+_STACK_ROWS = 32
 
 
 def packed(weight: np.ndarray) -> np.ndarray:
@@ -36,10 +37,31 @@ def dense(
         raise ValueError("the layer does not fit its input")
     out = np.empty((rows, width), np.float32)
     for row in range(0, rows, TILE):
-        for tile in range(tiles):
-            start = bias[row % len(bias), tile * TILE :]
-            _tile(x[row], weight[tile], start, out[row, tile * TILE :], inputs, width)  # type: ignore[call-arg]
+        _tiles(x[row], weight, bias[row % len(bias)], out[row], inputs, tiles)  # type: ignore[call-arg]
     activate(out.ravel(), low, high, whole)
+    return out
+
+
+@njit(cache=True)
+def dense_stack(
+    x: np.ndarray,
+    weights: tuple[np.ndarray, ...],
+    biases: tuple[np.ndarray, ...],
+    outputs: int,
+    low: float,
+    high: float,
+    whole: bool,
+) -> np.ndarray:
+    """Layers in a row, the last one linear: (outputs, rows). A few rows at a time stay in cache."""
+    out = np.empty((outputs, len(x)), np.float32)
+    for first in range(0, len(x), _STACK_ROWS):
+        rows = x[first : first + _STACK_ROWS]
+        for number in range(len(weights) - 1):
+            rows = dense(rows, weights[number], biases[number], low, high, whole)
+        rows = dense(rows, weights[-1], biases[-1], -np.inf, np.inf, False)
+        for column in range(outputs):
+            for row in range(len(rows)):
+                out[column, first + row] = rows[row, column]
     return out
 
 
@@ -74,8 +96,8 @@ def activate(values: np.ndarray, low: float, high: float, whole: bool) -> None:
 
 
 @intrinsic
-def _tile(_: Any, x: Any, weight: Any, start: Any, out: Any, inputs: Any, width: Any) -> Any:
-    """TILE by TILE outputs, summed in vector registers, which plain loops are not compiled to."""
+def _tiles(_: Any, x: Any, weight: Any, start: Any, out: Any, inputs: Any, tiles: Any) -> Any:
+    """TILE rows of outputs, summed in vector registers, which plain loops are not compiled to."""
     if not all(a.dtype == types.float32 and a.layout == "C" for a in (x, weight, start, out)):
         return None
 
@@ -83,26 +105,28 @@ def _tile(_: Any, x: Any, weight: Any, start: Any, out: Any, inputs: Any, width:
         vector, index = ir.VectorType(ir.FloatType(), TILE), ir.IntType(32)
         arrays = zip(signature.args[:4], args, strict=False)
         x, weight, start, out = (context.make_array(t)(context, builder, a).data for t, a in arrays)
-        inputs, width = args[4:]
-
-        def line(base: Any, number: Any, length: Any) -> Any:
-            return builder.gep(base, [builder.mul(number, length)])
-
-        def vector_at(base: Any, number: Any, length: Any) -> Any:
-            return builder.bitcast(line(base, number, length), vector.as_pointer())
-
+        inputs, tiles = args[4:]
         rows = [inputs.type(row) for row in range(TILE)]
-        firsts = [builder.load(vector_at(start, row, width), align=4) for row in rows]
-        sums = [cgutils.alloca_once_value(builder, first) for first in firsts]
-        with cgutils.for_range(builder, inputs) as loop:
-            column = builder.load(vector_at(weight, loop.index, inputs.type(TILE)), align=4)
+        weight, start, out = (builder.bitcast(p, vector.as_pointer()) for p in (weight, start, out))
+        sums = [cgutils.alloca_once(builder, vector) for _ in rows]
+
+        def at(base: Any, row: Any, length: Any, column: Any) -> Any:
+            return builder.gep(base, [builder.add(builder.mul(row, length), column)])
+
+        with cgutils.for_range(builder, tiles) as tile:
             for row, total in zip(rows, sums, strict=True):
-                value = builder.load(builder.gep(line(x, row, inputs), [loop.index]))
-                value = builder.insert_element(vector(None), value, index(0))
-                value = builder.shuffle_vector(value, value, ir.VectorType(index, TILE)(None))
-                product = builder.fmul(value, column, flags=["contract"])
-                builder.store(builder.fadd(builder.load(total), product, flags=["contract"]), total)
-        for row, total in zip(rows, sums, strict=True):
-            builder.store(builder.load(total), vector_at(out, row, width), align=4)
+                builder.store(builder.load(at(start, row, tiles, tile.index), align=4), total)
+            with cgutils.for_range(builder, inputs) as loop:
+                column = builder.load(at(weight, tile.index, inputs, loop.index), align=4)
+                for row, total in zip(rows, sums, strict=True):
+                    value = builder.load(at(x, row, inputs, loop.index))
+                    value = builder.insert_element(vector(None), value, index(0))
+                    value = builder.shuffle_vector(value, value, ir.VectorType(index, TILE)(None))
+                    product = builder.fmul(value, column, flags=["contract"])
+                    builder.store(
+                        builder.fadd(builder.load(total), product, flags=["contract"]), total
+                    )
+            for row, total in zip(rows, sums, strict=True):
+                builder.store(builder.load(total), at(out, row, tiles, tile.index), align=4)
 
     return types.void(x, weight, start, out, types.intp, types.intp), build

@@ -105,7 +105,7 @@ class Playout:
     def _start(self, late_s: float, urgent: bool) -> np.ndarray | None:
         stream, buffer = self._stream, self._stream.buffer
         if late_s < -_FEED_S:
-            return self._silence(_FEED_S)
+            return self._silence(_FEED_S) if urgent else None
         hops, late_s = divmod(late_s, stream.info.hop_seconds) if late_s > 0 else (0, late_s)
         buffer.skip(int(hops))
         if not buffer.ready:

@@ -284,7 +284,7 @@ class Receiver:
                 yield self._decode(True)
             elif stopping:
                 return
-            elif quiet_s > _VANISHED_S:
-                raise NetworkError(f"the sender vanished: nothing came for {_VANISHED_S:g} s")
             else:
                 self.poll(_IDLE_FEED_S)
+                if stream is self._stream and now - stream.heard_at > _VANISHED_S:
+                    raise NetworkError(f"the sender vanished: nothing came for {_VANISHED_S:g} s")

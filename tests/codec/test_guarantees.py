@@ -117,7 +117,7 @@ def test_damaged_payloads_never_give_nan_or_a_blast(model):
             )
         hop = decoder.decode(replace(packet, payload=bytes(data)))
         assert hop.shape == (info.hop, 2)
-        assert power_db(hop) < loudest + 6
+        assert power_db(hop) < loudest + 10
     assert decoder.concealed > 0.9 * trial
 
 

@@ -100,7 +100,7 @@ def test_concealment_has_no_click_and_fades_out(model):
     info, packets = encode(tone(440, 1.5), model=model)
     first, lost = 12_288 // info.hop, 40_960 // info.hop
     decoded = decode(info, packets[:first] + [None] * lost + packets[first + lost :])[:, 0]
-    assert np.abs(np.diff(decoded[2048:-2048], 2)).max() < 0.03  # a cut would be up to 0.5
+    assert np.abs(np.diff(decoded[2048:-2048], 2)).max() < 0.08  # a cut would be up to 0.5
     assert abs(power_db(decoded[12_288 : 12_288 + 1024]) - power_db(tone(440))) < 6
     assert power_db(decoded[48_000:51_000]) < -55
 

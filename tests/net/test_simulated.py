@@ -163,6 +163,23 @@ def test_either_end_may_vanish_and_restart(end):
     assert call.heard_delay_ms() == pytest.approx(100, abs=4)
 
 
+def test_a_recording_keeps_its_audio_when_the_sender_vanishes():
+    call, blocks = Call(), []
+    call.hear(0.1)
+    call.receiver, receiver = None, call.receiver
+
+    def step():
+        if call.now > 2:
+            call.sender = None
+        call.now += 0.005 * (call.sender is None)
+        if call.sender:
+            list(call.run(0.005, call.mic))
+
+    with pytest.raises(sc.NetworkError, match="vanished"):
+        blocks.extend(receiver.record(step))
+    assert sum(map(len, blocks)) > 1.8 * 48_000
+
+
 def test_a_sender_may_pause():
     call = Call(latency_ms=100)
     call.hear(2)

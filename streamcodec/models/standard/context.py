@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from numba import njit
 
+from streamcodec.models.dense import TILE
 from streamcodec.models.standard.geometry import MAX_SPLITS, Plane, Tiling
 
 OCTAVE = 16
@@ -86,7 +87,7 @@ def gather(
 def surroundings(
     cells: np.ndarray, cell: np.ndarray, sizes: np.ndarray, around: np.ndarray
 ) -> np.ndarray:
-    """For the float networks: each coefficient's cell, and the `sizes` in and around it."""
+    """For the float networks: for each row of `around`, its cell and the `sizes` in and near it."""
     roots = np.zeros(len(sizes) + 1, np.float32)
     summary = np.zeros((len(cells), 3), np.float32)
     for i, size in enumerate(sizes):
@@ -100,7 +101,7 @@ def surroundings(
             extended[c, column] = cells[c, column]
         extended[c, -2] = summary[c, 0] / summary[c, 2]
         extended[c, -1] = OCTAVE / 2 * np.log2(summary[c, 1] / summary[c, 2] + np.float32(0.01))
-    return gather(extended, cell, roots, around)
+    return gather(extended, cell[around[:, 0]], roots, around)
 
 
 def latent_context(
@@ -161,9 +162,33 @@ def steps_of(cells: np.ndarray, tiling: Tiling) -> np.ndarray:
     return np.exp2(cells[..., STEP] / OCTAVE).take(tiling.cell, axis=1)
 
 
-def surroundings_of(cells: np.ndarray, tiling: Tiling, sizes: np.ndarray) -> np.ndarray:
-    """`surroundings` for each row, joined."""
-    rows = [
-        surroundings(c, tiling.cell, s, tiling.around) for c, s in zip(cells, sizes, strict=True)
-    ]
-    return rows[0] if len(rows) == 1 else np.concatenate(rows)
+@njit(cache=True)
+def distinct_surroundings(
+    cells: np.ndarray,
+    cell: np.ndarray,
+    sizes: np.ndarray,
+    around: np.ndarray,
+    reach: int,
+    least: float,
+) -> tuple[np.ndarray, np.ndarray]:
+    """`surroundings` without repeats, and each coefficient's row in it.
+
+    Those of a cell that see no size above `least`, in the first `reach` places, share a row.
+    """
+    chosen = np.zeros((len(sizes) + TILE, around.shape[1]), around.dtype)
+    rows, shared, count = np.empty(len(sizes), np.int64), np.full(len(cells), -1), 0
+    for i in range(len(sizes)):
+        quiet = True
+        for column in range(reach):
+            if around[i, column] < len(sizes) and sizes[around[i, column]] > least:
+                quiet = False
+                break
+        if quiet and shared[cell[i]] >= 0:
+            rows[i] = shared[cell[i]]
+            continue
+        if quiet:
+            shared[cell[i]] = count
+        for column in range(around.shape[1]):
+            chosen[count, column] = around[i, column]
+        rows[i], count = count, count + 1
+    return surroundings(cells, cell, sizes, chosen[: count + -count % TILE]), rows

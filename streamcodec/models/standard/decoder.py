@@ -52,7 +52,6 @@ class StandardDecoder:
 
     def decode(self, payload: bytes, fresh: bool) -> np.ndarray:
         groups = self.read(payload, fresh)
-        self._position += self._geometry.hop
         self._spectra = {
             n: (g.header, self._reconstruct(g, self._position + n * _NOISE_APART))
             for n, g in groups.items()
@@ -93,11 +92,13 @@ class StandardDecoder:
     def _reconstruct(self, group: Symbols, start: int) -> np.ndarray:
         header, tiling = group.header, self._geometry.tilings[group.header.split]
         values = group.residual.astype(np.float32)
-        seen = context.surroundings_of(group.cells, tiling, np.abs(values))
-        networks = self._networks[header.split]
-        shift, noise = networks.predict_reconstruction(seen)
-        fill = noise_under(networks.noise, start, header, self._geometry)
-        _fill(values.ravel(), shift, noise * fill.ravel())
+        networks, around = self._networks[header.split], tiling.around
+        fills = noise_under(networks.noise, start, header, self._geometry)
+        for cells, own, fill in zip(group.cells, values, fills, strict=True):
+            seen, places = context.distinct_surroundings(
+                cells, tiling.cell, np.abs(own), around, around.shape[1], 0.0
+            )
+            _fill(own, fill, places, *networks.predict_reconstruction(seen))
         values *= context.steps_of(group.cells, tiling)
         excess = np.sqrt(np.vdot(values, values) / values.size) / _MAX_RMS
         rows = np.zeros((1 if header.angles is None else 2, values.shape[1]), np.float32)
@@ -108,6 +109,7 @@ class StandardDecoder:
         return np.copysign(1, self._rng.random(like.shape, np.float32) - np.float32(0.5))
 
     def _frame(self) -> np.ndarray:
+        self._position += self._geometry.hop
         frame = np.zeros((2 * self._geometry.hop, self._channels), np.float32)
         for number, (header, rows) in self._spectra.items():
             frame[:, self._groups[number]] = to_frames(rows, header, self._geometry).T
@@ -115,6 +117,9 @@ class StandardDecoder:
 
 
 @njit(cache=True)
-def _fill(values: np.ndarray, shift: np.ndarray, noise: np.ndarray) -> None:
+def _fill(
+    values: np.ndarray, fill: np.ndarray, places: np.ndarray, shift: np.ndarray, noise: np.ndarray
+) -> None:
     for i, value in enumerate(values):
-        values[i] = np.copysign(abs(value) + shift[i], value) if value else noise[i]
+        moved = np.copysign(abs(value) + shift[places[i]], value)
+        values[i] = moved if value else noise[places[i]] * fill[i]

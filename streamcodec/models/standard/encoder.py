@@ -11,7 +11,7 @@ from streamcodec.models.standard.analysis import Analysed, Loudness, analyse, gr
 from streamcodec.models.standard.bitstream import Bitstream, Tables
 from streamcodec.models.standard.header import QUALITIES
 from streamcodec.models.standard.inference import HopNetworks
-from streamcodec.models.standard.network import MAX_LATENT, RATE_KNOTS
+from streamcodec.models.standard.network import MAX_LATENT, NEVER_SENT, RATE_KNOTS
 from streamcodec.models.standard.rate import RateControl
 from streamcodec.models.standard.syntax import FIELD_BITS, GroupWalk, History, code_header
 
@@ -122,10 +122,12 @@ class StandardEncoder:
         split = group.header.split
         tiling = self._geometry.tilings[split]
         sizes = np.abs(group.coefficients) / context.steps_of(cells, tiling)
-        lowered = self._networks[split].predict_rounding(
-            context.surroundings_of(cells, tiling, sizes)
-        )
-        magnitudes = sizes + (0.5 - (1.5**thinning - 1)) - lowered.reshape(sizes.shape)
+        magnitudes = sizes + (0.5 - (1.5**thinning - 1))
+        for own_cells, own_sizes, own in zip(cells, sizes, magnitudes, strict=True):
+            seen, rows = context.distinct_surroundings(
+                own_cells, tiling.cell, own_sizes, tiling.around, 1, NEVER_SENT
+            )
+            own -= self._networks[split].predict_rounding(seen)[rows]
         return _signed_floor(magnitudes, group.coefficients, MAX_MAGNITUDE)
 
 

@@ -2,17 +2,20 @@
 
 from abc import abstractmethod
 from collections.abc import Mapping
+from types import ModuleType
 
 import numpy as np
 import torch
+from numba import njit
 
 from streamcodec.errors import ModelError
-from streamcodec.models.dense import TILE, activate, dense, dense_rows, packed
+from streamcodec.models.dense import TILE, activate, dense, dense_rows, dense_stack, packed
 from streamcodec.models.standard.context import LIMIT
 from streamcodec.models.standard.geometry import BANDS, Geometry
 from streamcodec.models.standard.network import (
     EXACT,
     LINEAR,
+    STACKS,
     Activation,
     Array,
     Networks,
@@ -131,6 +134,12 @@ class CompiledNetworks(HopNetworks):
                 bias = np.broadcast_to(bias, (BANDS if bias.ndim == 2 else TILE, outputs))
                 bias = np.ascontiguousarray(np.pad(bias, ((0, 0), (0, -outputs % TILE))))
                 self._layers[name] = dense, packed(weight), bias, outputs
+        self._stacks = {}
+        for name, depth in STACKS.items():
+            _, own, biases, widths = zip(
+                *(self._layers[f"{name}.{n}"] for n in range(depth)), strict=True
+            )
+            self._stacks[name] = own, biases, widths[-1]
 
     def take(self, array: np.ndarray) -> np.ndarray:
         return array
@@ -145,16 +154,39 @@ class CompiledNetworks(HopNetworks):
         rows = kernel(x.reshape(-1, x.shape[2]), weight, bias, *activation)
         return rows.reshape(len(x), BANDS, -1)[:, :, :outputs]
 
+    def stack(self, name: str, x: np.ndarray, hidden: Activation) -> np.ndarray:
+        return dense_stack(x, *self._stacks[name], *hidden)
+
     def activate(self, x: np.ndarray, activation: Activation) -> np.ndarray:
         x = x.copy()
         activate(x.ravel(), *activation)
         return x
 
+    def taps(self, x: np.ndarray) -> np.ndarray:
+        return _taps(np.ascontiguousarray(x))
 
-class TorchNetworks(HopNetworks):
+    def beside(self, x: np.ndarray, conditions: np.ndarray) -> np.ndarray:
+        joined = np.empty((len(x), BANDS, x.shape[2] + conditions.shape[1]), np.float32)
+        joined[:, :, : x.shape[2]] = x
+        joined[:, :, x.shape[2] :] = conditions[:, None]
+        return joined
+
+
+class TorchArrays:
+    """What streaming and training have in common when they run on torch."""
+
+    xp: ModuleType = torch
+
+    def taps(self, x: Tensor) -> Tensor:
+        padded = torch.constant_pad_nd(x, (0, 0, 1, 1))
+        return torch.cat((padded[:, :-2], x, padded[:, 2:]), dim=2)
+
+    def beside(self, x: Tensor, conditions: Tensor) -> Tensor:
+        return torch.cat((x, conditions[:, None].expand(-1, BANDS, -1)), dim=2)
+
+
+class TorchNetworks(TorchArrays, HopNetworks):
     """For any device of torch's."""
-
-    xp = torch
 
     def __init__(
         self, weights: Mapping[str, Tensor], geometry: Geometry, split: int, device: torch.device
@@ -173,6 +205,22 @@ class TorchNetworks(HopNetworks):
 
     def activate(self, x: Tensor, activation: Activation) -> Tensor:
         return (x.floor() if activation.whole else x).clamp(activation.low, activation.high)
+
+
+@njit(cache=True)
+def _taps(x: np.ndarray) -> np.ndarray:
+    rows, bands, width = x.shape
+    taps = np.zeros((rows, bands, 3 * width), np.float32)
+    for row in range(rows):
+        flat = x[row].ravel()
+        for band in range(bands):
+            source, target = (
+                flat[max(band - 1, 0) * width : (band + 2) * width],
+                taps[row, band, (band == 0) * width :],
+            )
+            for n in range(len(source)):
+                target[n] = source[n]
+    return taps
 
 
 def _partners(rows: Array) -> Array:

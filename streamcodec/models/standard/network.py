@@ -27,6 +27,8 @@ from streamcodec.models.standard.synthesis import NOISE_FRAMES
 EXACT = ("inverse", "prior", "residual")
 RATE_KNOTS = 7
 MAX_LATENT = 4095
+NEVER_SENT = 0.25
+"""In steps: `rounding` cannot lift a smaller coefficient above zero."""
 Array = Any
 
 
@@ -43,7 +45,8 @@ UNSIGNED = Activation(0.0, float(LIMIT), True)
 SIGNED = Activation(-float(LIMIT), float(LIMIT), True)
 _USUAL_NOISE = Activation(-math.inf, -1.5 * OCTAVE, False)
 _NOISE = Activation(-math.inf, 0.5 * OCTAVE, False)
-_RESIDUAL_LAYERS = [[f"residual.{number}.{n}" for n in range(3)] for number in range(PASSES)]
+STACKS = {"rounding": 2, "decoder": 3} | {f"residual.{number}": 3 for number in range(PASSES)}
+"""The networks that see a coefficient at a time, and how many layers each has."""
 
 
 def layer_shapes(geometry: Geometry) -> dict[str, tuple[int, int, bool, bool]]:
@@ -121,6 +124,20 @@ class Networks(ABC):
     def lookup(self, name: str, quality: Array = None) -> Array:
         """Each row's entry in a table by split, and by quality if one is given."""
 
+    @abstractmethod
+    def taps(self, x: Array) -> Array:
+        """Each band between its two neighbours: a dense layer on this is a convolution."""
+
+    @abstractmethod
+    def beside(self, x: Array, conditions: Array) -> Array:
+        """Each band followed by its row's conditions."""
+
+    def stack(self, name: str, x: Array, hidden: Activation) -> Array:
+        """One of STACKS, whose last layer is linear: (rows, inputs) -> (outputs, rows)."""
+        for number in range(STACKS[name] - 1):
+            x = self.layer(f"{name}.{number}", x, hidden)
+        return self.layer(f"{name}.{STACKS[name] - 1}", x).T
+
     def levels(self, energies: Array, conditions: Array) -> Array:
         """(rows, cells) -> (rows, bands, cells a band), on a floor that sinks as quality rises."""
         base, by_quality, by_quiet = self.weights["encoder.floor"]
@@ -145,7 +162,7 @@ class Networks(ABC):
         """The rest of the inverse CAE: (rows, cells, CELL_OUTPUTS)."""
         x = self.layer("inverse.1", self._band_inputs(outline, partners, conditions), UNSIGNED)
         x = self.layer("inverse.2", self.taps(x), UNSIGNED)
-        x = self.xp.concatenate((x, outline, self._in_each_band(conditions)), axis=2)
+        x = self.beside(self.xp.concatenate((x, outline), axis=2), conditions)
         return self.layer("inverse.3", x, SIGNED).reshape(len(x), -1, CELL_OUTPUTS)
 
     def prior(self, number: int, summary: Array, each: Array, known: Array) -> Array:
@@ -162,19 +179,15 @@ class Networks(ABC):
 
     def residual(self, number: int, context: Array) -> Array:
         """A row a coefficient of pass `number` -> its log scale, in steps."""
-        first, second, third = _RESIDUAL_LAYERS[number]
-        x = self.layer(second, self.layer(first, context, UNSIGNED), UNSIGNED)
-        return self.layer(third, x)[:, 0] + context[:, 0]
+        return self.stack(f"residual.{number}", context, UNSIGNED)[0] + context[:, 0]
 
     def rounding(self, surroundings: Array) -> Array:
         """How much of a step the encoder takes off each magnitude before rounding it."""
-        x = self.layer("rounding.1", self.layer("rounding.0", surroundings, RELU))
-        return self.xp.tanh(x[:, 0] / 32) * 0.35 + 0.1
+        return self.xp.tanh(self.stack("rounding", surroundings, RELU)[0] / 32) * 0.35 + 0.1
 
     def reconstruction(self, surroundings: Array) -> tuple[Array, Array]:
         """In steps: what to add to a magnitude above zero, and the noise to put in for a zero."""
-        x = self.layer("decoder.1", self.layer("decoder.0", surroundings, RELU), RELU)
-        shift, noise = self.layer("decoder.2", x).T
+        shift, noise = self.stack("decoder", surroundings, RELU)
         noise = noise + self.activate(surroundings[:, 0], _USUAL_NOISE)
         return self.xp.tanh(shift / 32) * 0.6, self.xp.exp2(self.activate(noise, _NOISE) / OCTAVE)
 
@@ -188,15 +201,6 @@ class Networks(ABC):
         """log2 of a channel-hop's bits at evenly spaced qualities, for rate control."""
         return self.layer("rate.1", self.layer("rate.0", features, RELU)) / OCTAVE
 
-    def taps(self, x: Array) -> Array:
-        """Each band beside its two neighbours: a dense layer on this is a convolution."""
-        join, edge = self.xp.concatenate, x[:, :1] * 0
-        padded = join((edge, x, edge), axis=1)
-        return join((padded[:, :-2], x, padded[:, 2:]), axis=2)
-
     def _band_inputs(self, own: Array, partners: Array, conditions: Array) -> Array:
         taps = self.taps(self.xp.concatenate((own, partners), axis=2))
-        return self.xp.concatenate((taps, self._in_each_band(conditions)), axis=2)
-
-    def _in_each_band(self, conditions: Array) -> Array:
-        return self.xp.tile(conditions[:, None], (1, BANDS, 1))
+        return self.beside(taps, conditions)

@@ -9,9 +9,9 @@ _RESERVE_S = 0.147
 _AIMED_RESERVE_S = 0.135
 _MAX_PACKET = 2.85  # times the mean
 _AIMED_MAX_PACKET = 2.5
-MEMORY_S = 2.0
-REPAY_S = 0.8
-BRAKE_S = 0.07
+_MEMORY_S = 3.0
+_REPAY_S = 1.2
+_BRAKE_S = 0.07
 _CALIBRATION_S = 0.25
 
 
@@ -32,12 +32,12 @@ class RateControl:
     def choose(self, predicted_bits: np.ndarray, bitrate: int) -> int:
         """The quality for a hop, from what it is predicted to cost at each."""
         self._hops += 1
-        self._usual += (predicted_bits - self._usual) * max(1 / self._hops, self._hop_s / MEMORY_S)
+        self._usual += (predicted_bits - self._usual) * max(1 / self._hops, self._hop_s / _MEMORY_S)
         mean = bitrate * self._hop_s / self._calibration
         # The quality at which recent audio would have met the request, and repaid any debt.
-        quality = int(np.abs(self._usual - mean * (1 + self._saved_s / REPAY_S)).argmin())
-        least = 1 - (_AIMED_RESERVE_S - self._saved_s) / BRAKE_S
-        most = min(1 + (_AIMED_RESERVE_S + self._saved_s) / BRAKE_S, _AIMED_MAX_PACKET)
+        quality = int(np.abs(self._usual - mean * (1 + self._saved_s / _REPAY_S)).argmin())
+        least = 1 - (_AIMED_RESERVE_S - self._saved_s) / _BRAKE_S
+        most = min(1 + (_AIMED_RESERVE_S + self._saved_s) / _BRAKE_S, _AIMED_MAX_PACKET)
         lowest, past_highest = np.searchsorted(predicted_bits, (mean * least, mean * most)).tolist()
         return max(min(max(quality, lowest), past_highest - 1), 0)
 

@@ -16,8 +16,9 @@ def noise_under(loop: np.ndarray, start: int, header: Header, geometry: Geometry
     Taken through the hop's own transform, the noise comes out of overlap-add as it went in.
     """
     start %= NOISE_FRAMES
-    head = loop[: len(header.gains), start : start + 2 * geometry.hop]
-    frames = np.concatenate((head, loop[: len(head), : 2 * geometry.hop - head.shape[1]]), axis=1)
+    frames = loop[: len(header.gains), start : start + 2 * geometry.hop]
+    if missing := 2 * geometry.hop - frames.shape[1]:
+        frames = np.concatenate((frames, loop[: len(frames), :missing]), axis=1)
     overlaps = geometry.overlaps[header.left], geometry.overlaps[header.right]
     return mdct.analyse(frames, *overlaps, geometry.tilings[header.split].blocks)
 

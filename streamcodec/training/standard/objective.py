@@ -101,7 +101,7 @@ def code(
         (bits + crossing * rise).sum(1),
         decoded,
         level_error.mean(1),
-        (excess * (~due | hold_open) / OCTAVE).square().mean(1),
+        (excess / OCTAVE).square().mean(1),
         [latent_symbols, (magnitudes, scales.detach())],
     )
 
@@ -110,8 +110,8 @@ def _excess(step: Tensor, levels: Tensor, quality: Tensor) -> tuple[Tensor, Tens
     """By cell: how far its step is above the largest sensible one, and if it is due to open.
 
     A few coefficients sound worse than none, so gradients keep a band of zeros shut long past the
-    price at which coding it well would pay. Such bands are held open until the networks have
-    learned to open them. The profile, in octaves, is that of the bands that opened by themselves.
+    price at which coding it well would pay. Such bands are held open while the networks
+    learn to open them. The profile, in octaves, is that of the bands that opened by themselves.
     """
     band = torch.arange(BANDS, device=step.device).clamp(min=10)
     usual = 0.16 * (band - 10) - 0.31 * (quality[:, None] - 16) - 1.3

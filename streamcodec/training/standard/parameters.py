@@ -9,6 +9,7 @@ from streamcodec.models.standard.analysis import Analysed
 from streamcodec.models.standard.context import CELL_OUTPUTS, OCTAVE, STEP
 from streamcodec.models.standard.geometry import BANDS, PASSES, Geometry
 from streamcodec.models.standard.header import CONDITIONS, QUALITIES
+from streamcodec.models.standard.inference import TorchArrays
 from streamcodec.models.standard.network import (
     LINEAR,
     RATE_KNOTS,
@@ -29,10 +30,8 @@ _SHARED = [
 _FLOOR_UNITS = torch.tensor([4, 0.1, 0.1])[:, None, None]
 
 
-class BatchNetworks(Networks):
+class BatchNetworks(TorchArrays, Networks):
     """Float networks over rows that are sorted by split, with `counts` rows of each."""
-
-    xp = torch
 
     def __init__(
         self, weights: Mapping[str, Tensor], geometry: Geometry, counts: list[int]
@@ -140,10 +139,7 @@ def _start_envelope(
         levels = networks.levels(energies, conditions).flatten(1)
         mean = levels.mean(0)
         centred = (levels - mean) * trust
-        covariance = centred.T @ centred / len(levels)
-        variances, vectors = (
-            x.flip(-1)[..., : geometry.latents] for x in torch.linalg.eigh(covariance)
-        )
+        variances, vectors = _basis(centred, geometry, split)
         analysis = vectors * trust[:, None]
         values["encoder.3.w"][split] = analysis
         values["encoder.2.b"][split] = -mean.view(BANDS, -1) / OCTAVE
@@ -152,6 +148,12 @@ def _start_envelope(
         scales = (variances.clamp(min=1).sqrt() * 0.8).log2() + fineness[1]
         values["prior.0.1.b"][split, first:] = scales[:first]
         values["prior.1.1.b"][split, geometry.latents - first :] = scales[first:]
+
+
+def _basis(centred: Tensor, geometry: Geometry, split: int) -> tuple[Tensor, Tensor]:
+    """The largest variances, and their directions."""
+    variances, vectors = torch.linalg.eigh(centred.T @ centred / len(centred))
+    return variances.flip(0)[: geometry.latents], vectors.flip(1)[:, : geometry.latents]
 
 
 def _start_steps(values: dict[str, Tensor], geometry: Geometry) -> None:

@@ -24,12 +24,10 @@ class Recipe:
     colour_weight: float = 0.1
     noise_weight: float = 0.015
     idleness_weight: float = 0.06
-    held_open: float = 0.6
-    """The share of the steps for which bands are kept from shutting."""
     seed: int = 0
 
 
 RECIPES = {
-    "standard": Recipe(hop=1024, steps=18_000, usual_kbps=(10, 80)),
-    "lowdelay": Recipe(hop=256, steps=6000, usual_kbps=(28, 110)),
+    "standard": Recipe(hop=1024, steps=16_000, usual_kbps=(10, 80)),
+    "lowdelay": Recipe(hop=256, steps=8500, usual_kbps=(28, 110)),
 }

@@ -4,6 +4,7 @@ from collections import deque
 from dataclasses import dataclass
 
 import numpy as np
+import soxr
 
 from streamcodec.models.standard.analysis import Analysed, Loudness
 from streamcodec.models.standard.blocks import sound_features
@@ -69,6 +70,10 @@ class ClipPool:
         audio = _test_signal(rng, frames) if synthetic else self._excerpts.draw(rng, frames)
         if rng.random() < 0.3:  # brighter or duller
             audio[1:] += np.float32(rng.uniform(-0.95, 0.9)) * audio[:-1]
+        if rng.random() < 0.07:  # recorded at a lower rate
+            rate, lower = self._excerpts.sample_rate, rng.choice([8000, 11_025, 16_000, 22_050])
+            audio = soxr.resample(soxr.resample(audio, rate, lower), lower, rate)
+            audio = np.pad(audio, ((0, 16), (0, 0)))[:frames]
         if channels == 1:
             return audio[:, :1] if rng.random() < 0.5 else audio.mean(axis=1, keepdims=True)
         if rng.random() < 0.15:  # panned, swapped or out of phase

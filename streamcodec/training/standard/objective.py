@@ -48,7 +48,7 @@ def binary_ladder(values: Tensor, slope: float) -> Tensor:
 
 
 def code(
-    weights: Mapping[str, Tensor], batch: Batch, slope: float, hold_open: bool = False
+    weights: Mapping[str, Tensor], batch: Batch, slope: float, opening: float | None = None
 ) -> Outcome:
     networks = BatchNetworks(weights, batch.geometry, batch.counts)
     conditions, quality = batch.conditions, batch.quality
@@ -61,8 +61,8 @@ def code(
         (cells[..., 0] + cells[..., STEP] - levels.detach().flatten(1)) / OCTAVE
     ).square()
 
-    excess, due = _excess(cells[..., STEP], levels.detach(), quality)
-    held = excess * due * hold_open
+    excess, due = _excess(cells[..., STEP], levels.detach(), quality, opening or 0)
+    held = excess * due * (opening is not None)
     step = cells[..., STEP] - held
     # A predictor that is near its best gains nothing from a change of step, so none flows back.
     level = cells[..., 0] + cells[..., STEP] - step.detach()
@@ -106,15 +106,15 @@ def code(
     )
 
 
-def _excess(step: Tensor, levels: Tensor, quality: Tensor) -> tuple[Tensor, Tensor]:
+def _excess(step: Tensor, levels: Tensor, quality: Tensor, opening: float) -> tuple[Tensor, Tensor]:
     """By cell: how far its step is above the largest sensible one, and if it is due to open.
 
     A few coefficients sound worse than none, so gradients keep a band of zeros shut long past the
     price at which coding it well would pay. Such bands are held open while the networks
-    learn to open them. The profile, in octaves, is that of the bands that opened by themselves.
+    learn to open them. The profile, in octaves, has the slope of the bands that open by themselves.
     """
     band = torch.arange(BANDS, device=step.device).clamp(min=10)
-    usual = 0.16 * (band - 10) - 0.31 * (quality[:, None] - 16) - 1.3
+    usual = 0.16 * (band - 10) - 0.31 * (quality[:, None] - 16) - opening
     due = usual < 0.25
     largest = torch.where(due, (usual + 0.7).clamp(max=0), 2.5) * OCTAVE + levels.amax(2)
     excess = (step.view_as(levels) - largest[..., None]).relu()

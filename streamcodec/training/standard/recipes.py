@@ -24,6 +24,8 @@ class Recipe:
     colour_weight: float = 0.1
     noise_weight: float = 0.015
     idleness_weight: float = 0.06
+    opening: float = 1.3
+    """The higher, the further up the spectrum bands are held open: about six bands a unit."""
     seed: int = 0
 
 

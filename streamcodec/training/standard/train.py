@@ -88,7 +88,7 @@ def fit(
             + 150 * max(1 - step / min(_BLIND_STEPS, recipe.steps / 3), 0) ** 2
         )
         drawn = draw_batch(weights, pool, recipe, geometry, rng, daring)
-        outcome = code(weights, drawn.batch, slope=4 * 50**progress, hold_open=True)
+        outcome = code(weights, drawn.batch, slope=4 * 50**progress, opening=recipe.opening)
         guidance = 0.05 * max(1 - step / _GUIDED_STEPS, 0)
         loss, costs, figures = loss_of(drawn, outcome, hearing, recipe, guidance, rng)
         trials.add(drawn.choices, costs, recipe.twins)

@@ -23,6 +23,11 @@ STALLABLE = (
 )
 
 
+def about(latency_ms):
+    """Where its graph has a loop, JACK adds up to two periods that no port reports."""
+    return pytest.approx(latency_ms + 5.3, abs=9)
+
+
 def delay_ms(room, source=None):
     """Of the first half second that comes through well: a busy machine may spoil some."""
     wait_for(lambda: room.listen(0.2)[1].any())
@@ -46,9 +51,9 @@ def test_mic_to_speaker_at_the_set_delay_and_again_after_an_underrun(jack_server
         Process("-c", STALLABLE, "receive", url, *options, env=env, script=True) as receiver,
         Process("send", url, "--mic", "room", "--model", model, env=env) as sender,
     ):
-        assert delay_ms(room) == pytest.approx(200, abs=8)
+        assert delay_ms(room) == about(200)
         receiver.process.send_signal(signal.SIGUSR1)
-        assert delay_ms(room) == pytest.approx(200, abs=8)
+        assert delay_ms(room) == about(200)
         sender.finish(interrupt=True)
         receiver.finish(interrupt=True)
         assert receiver.reports[-1]["received"]["underruns"] >= 1
@@ -58,7 +63,7 @@ def test_loopback_reports_the_latency_that_is_heard(jack_server):
     room = jack_server.room("room", MIC_AUDIO)
     options = "--mic", "room", "--speaker", "room", "--latency", 150, "--gain", -6, "--json"
     with Process("loopback", *options, env=jack_server.env) as loop:
-        assert delay_ms(room) == pytest.approx(loop.reports[-1]["received"]["latency_ms"], abs=8)
+        assert delay_ms(room) == about(loop.reports[-1]["received"]["latency_ms"])
         said, heard = room.listen(4)
         assert heard.std() / said.std() == pytest.approx(0.5, rel=0.15)
         loop.finish(interrupt=True)
@@ -79,7 +84,7 @@ def test_a_call_carries_each_side_to_the_other(jack_server, scheme):
             "call", url, "--listen", "--mic", "yonder", "--speaker", "yonder", env=env
         ) as listener,
     ):
-        assert delay_ms(rooms[0], rooms[1]) == pytest.approx(150, abs=8)
+        assert delay_ms(rooms[0], rooms[1]) == about(150)
         assert 50 < delay_ms(rooms[1], rooms[0]) < 400
         caller.finish(interrupt=True)
         listener.finish(interrupt=True)

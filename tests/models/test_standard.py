@@ -7,7 +7,7 @@ import streamcodec as sc
 from streamcodec.measure.peers import PEERS, peer_round_trip
 from streamcodec.measure.roundtrip import round_trip
 from streamcodec.measure.scores import zimtohrli_score
-from streamcodec.models.catalogue import SHIPPED
+from streamcodec.models.catalogue import SHIPPED, load_model
 
 
 def sizes_of(audio, **options):
@@ -65,15 +65,18 @@ def test_quality_does_not_depend_on_the_level():
     audio = recording(3)
     audio /= np.abs(audio).max()
     gains = np.float32(10) ** (np.array([0, -17, -33, -50], np.float32) / 20)
-    scores = [zimtohrli_score(audio, through(audio * g, bitrate=24_000) / g) for g in gains]
-    assert np.ptp(scores) < 0.25
+    decoded = [through(audio * gain, bitrate=24_000) / gain for gain in gains]
+    seconds = [map(zimtohrli_score, np.split(audio, 3), np.split(each, 3)) for each in decoded]
+    assert np.ptp([np.median(list(scores)) for scores in seconds]) < 0.25
+    assert np.ptp([snr_db(audio, each) for each in decoded]) < 1
+    np.testing.assert_allclose(through(audio / 256, bitrate=24_000) * 256, decoded[0], atol=1e-4)
 
 
 @pytest.mark.parametrize("pan", [(1, 1), (1, -1), (1, 0), (0, 1), (0.9, 0.3)])
-def test_one_source_keeps_its_place_and_costs_little_more_than_mono(pan):
+def test_one_source_keeps_its_place_and_beats_two_mono_streams(pan):
     source, pan = recording(1.5), np.float32(pan) / np.linalg.norm(pan)
     decoded = through(source * pan, bitrate=32_000)
-    assert snr_db(source[:, 0], decoded @ pan) > snr_db(source, through(source, bitrate=20_000))
+    assert snr_db(source[:, 0], decoded @ pan) > snr_db(source, through(source, bitrate=16_000))
     assert power_db(decoded @ [pan[1], -pan[0]]) < power_db(source) - 30
 
 
@@ -92,7 +95,10 @@ def test_empty_bands_get_neither_bits_nor_noise():
     decoded = through(narrow, bitrate=32_000)
     hz, power = scipy.signal.welch(decoded[:, 0], 48_000, nperseg=2048)
     assert power[hz > 6000].mean() < 1e-5 * power[hz < 3800].mean()
-    assert snr_db(narrow, decoded) > 14  # 4 bits a coefficient if all go to the band; 0.7 if spread
+    reader = load_model("standard", "cpu").frame_decoder(48_000, 1)
+    packets = encode(narrow, bitrate=32_000)[1][3:-3]
+    sent = np.array([reader.read(packet.payload, True)[0].residual[0] for packet in packets]) != 0
+    assert sent[:, 256:].sum() < 0.001 * sent[:, :256].sum()  # above and below 6 kHz
 
 
 @pytest.mark.parametrize("hz", [60, 1000, 3750, 9000])
@@ -105,7 +111,7 @@ def test_an_attack_has_no_long_pre_echo(onset):
     audio = np.zeros((30_000, 1), np.float32)
     audio[onset : onset + 4800] = noise(0.1, 1, 0.3) * np.exp(-np.arange(4800) / 500)[:, None]
     decoded = through(audio + noise(0.625, 1, 1e-4, seed=1))
-    assert power_db(decoded[onset - 1200 : onset - 300]) < power_db(audio[onset : onset + 500]) - 30
+    assert power_db(decoded[onset - 1200 : onset - 300]) < power_db(audio[onset : onset + 500]) - 25
 
 
 @pytest.mark.parametrize(

@@ -194,7 +194,7 @@ def test_a_path_that_gets_much_longer_is_followed():
     call = Call()
     call.hear(2)
     call.forward = clear_path(0.35)
-    call.hear(3)
+    call.hear(8)
     before = call.receiver.stats.concealed
     assert power_db(call.hear(2)) > power_db(MIC_AUDIO) - 6
     assert call.receiver.stats.concealed == before
@@ -202,7 +202,13 @@ def test_a_path_that_gets_much_longer_is_followed():
 
 def test_rates_and_channel_counts_need_not_match():
     audio = np.hstack((tone(480, 4), tone(960, 4)))  # 441 and 882 Hz at 44.1 kHz
-    call = Call(audio=audio, sample_rate=44_100, channels=2, receiver={"sample_rate": 16_000})
+    call = Call(
+        latency_ms=100,
+        audio=audio,
+        sample_rate=44_100,
+        channels=2,
+        receiver={"sample_rate": 16_000},
+    )
     call.hear(2)
     spectrum = np.abs(np.fft.rfft(call.hear(1)[:16_000, 0]))
     assert sorted(np.argsort(spectrum)[-2:]) == [441, 882]

@@ -40,6 +40,6 @@ def plot_curves(results: Sequence[ClipResult], model: str, path: Path) -> None:
             panel.xaxis.set(major_formatter=ScalarFormatter(), minor_formatter=NullFormatter())
             panel.set_title(f"{len(clips)} {'mono' if channels == 1 else 'stereo'} clips")
             panel.grid(alpha=0.3)
-            panel.legend(loc="lower right")
+            panel.legend(loc="upper left", fontsize=9)
     with replacing(path) as draft:
         figure.savefig(draft, format=path.suffix[1:].lower(), dpi=90)

@@ -11,18 +11,36 @@ from typing import NoReturn
 from streamcodec.cli import (
     bench,
     call,
+    compare,
     decode,
     demo,
     devices,
     encode,
     info,
     loopback,
+    options,
+    plugin,
     receive,
     send,
+    train,
 )
 from streamcodec.errors import StreamcodecError
 
-_COMMANDS = (demo, encode, decode, info, send, receive, call, loopback, devices, bench)
+_COMMANDS = (
+    demo,
+    encode,
+    decode,
+    info,
+    send,
+    receive,
+    call,
+    loopback,
+    devices,
+    plugin,
+    compare,
+    bench,
+    train,
+)
 
 
 class _Parser(argparse.ArgumentParser):
@@ -33,12 +51,7 @@ class _Parser(argparse.ArgumentParser):
 def main(argv: Sequence[str] | None = None) -> int:
     parser = _Parser(prog="streamcodec", description="A real-time neural audio codec.")
     parser.add_argument("--version", action="version", version=version("streamcodec"))
-    commands = parser.add_subparsers(required=True, metavar="COMMAND")
-    for module in _COMMANDS:
-        name = module.__name__.rpartition(".")[2]
-        command = commands.add_parser(name, help=module.__doc__, description=module.__doc__)
-        module.add_arguments(command)
-        command.set_defaults(run=module.run)
+    options.add_commands(parser, _COMMANDS)
     args = parser.parse_args(argv)
     logging.basicConfig(format="%(message)s")
     logging.getLogger("streamcodec").setLevel(logging.INFO)

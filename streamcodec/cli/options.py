@@ -2,7 +2,9 @@
 
 import math
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
+from collections.abc import Sequence
 from pathlib import Path
+from types import ModuleType
 from typing import TYPE_CHECKING
 
 from streamcodec.models import DEFAULT_MODEL
@@ -139,3 +141,20 @@ def _gain(text: str) -> float:
     if not gain <= _MAX_GAIN_DB:
         raise ArgumentTypeError(f"{text!r} is not a gain of at most {_MAX_GAIN_DB} dB")
     return gain
+
+
+def picture(text: str) -> Path:
+    path = Path(text)
+    if path.suffix.lower() not in (".png", ".svg", ".pdf") or not path.parent.is_dir():
+        raise ArgumentTypeError(f"{text!r} is not a .png, .svg or .pdf in an existing folder")
+    return path
+
+
+def add_commands(parser: ArgumentParser, modules: Sequence[ModuleType]) -> None:
+    """Each module is a command: its `add_arguments`, and its `run` unless it has subcommands."""
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+    for module in modules:
+        name = module.__name__.rpartition(".")[2]
+        command = commands.add_parser(name, help=module.__doc__, description=module.__doc__)
+        module.add_arguments(command)
+        command.set_defaults(run=getattr(module, "run", None))

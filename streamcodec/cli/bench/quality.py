@@ -1,7 +1,7 @@
-"""Measure the codec against others."""
+"""Our bits over those that Opus needs for the same score; lower is better."""
 
 import json
-from argparse import ArgumentParser, ArgumentTypeError, Namespace
+from argparse import ArgumentParser, Namespace
 from dataclasses import asdict
 from pathlib import Path
 
@@ -13,18 +13,14 @@ _OTHERS = ("chained", "mp3", "aac")
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    about = "our bits over those that Opus needs for the same score; lower is better"
-    quality = parser.add_subparsers(required=True).add_parser(
-        "quality", help=about, description=about
-    )
-    quality.add_argument("folder", metavar="FOLDER", type=Path, help="mono and stereo clips")
-    quality.add_argument("--scores", nargs="+", choices=_SCORES, default=_SCORES, help="(all)")
-    quality.add_argument(
+    parser.add_argument("folder", metavar="FOLDER", type=Path, help="mono and stereo clips")
+    parser.add_argument("--scores", nargs="+", choices=_SCORES, default=_SCORES, help="(all)")
+    parser.add_argument(
         "--beside", nargs="*", choices=_OTHERS, default=_OTHERS, help="besides live packets (all)"
     )
-    quality.add_argument("--plot", metavar="FILE", type=_picture, help="draw the curves")
-    options.add_model(quality)
-    options.add_json(quality)
+    parser.add_argument("--plot", metavar="FILE", type=options.picture, help="draw the curves")
+    options.add_model(parser)
+    options.add_json(parser)
 
 
 def run(args: Namespace) -> None:
@@ -54,10 +50,3 @@ def run(args: Namespace) -> None:
             )
     if args.plot:
         plot_curves(results, Path(args.model).stem, args.plot)
-
-
-def _picture(text: str) -> Path:
-    path = Path(text)
-    if path.suffix.lower() not in (".png", ".svg", ".pdf") or not path.parent.is_dir():
-        raise ArgumentTypeError(f"{text!r} is not a .png, .svg or .pdf in an existing folder")
-    return path

@@ -1,0 +1,4 @@
+"""Not built yet."""
+
+
+def add_arguments(parser: object) -> None: ...

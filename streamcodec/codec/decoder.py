@@ -35,6 +35,7 @@ class Decoder:
             raise FormatError(f"the stream's hop is {info.hop}, its model's {self.model.hop}")
         self.concealed = 0
         self._coder = self.model.frame_decoder(info.coding_rate, info.channels)
+        self._state = self._coder.start(1)
         self._overlap = OverlapAdd(info.hop, info.channels)
         self._resampler = Resampler(info.coding_rate, info.sample_rate, info.channels)
         self._ready = RingBuffer(2 * info.delay, info.channels)
@@ -59,17 +60,11 @@ class Decoder:
         return self._hop(np.zeros((2 * self.info.hop, self.info.channels), np.float32))
 
     def _frame(self, packet: Packet | None) -> np.ndarray:
-        expected, self._chain_next = self._chain_next, None
-        if packet and (packet.fresh or packet.sequence == expected):
-            try:
-                frame = self._coder.decode(packet.payload, packet.fresh)
-            except FormatError:
-                pass
-            else:
-                self._chain_next = (packet.sequence + 1) % SEQUENCE_MODULUS
-                return frame
-        self.concealed += 1
-        return self._coder.conceal()
+        usable = packet and (packet.fresh or packet.sequence == self._chain_next)
+        frames, decoded = self._coder.decode(self._state, [packet.payload if usable else None], np.array([bool(packet and packet.fresh)]), np.array([self._hops]))
+        self._chain_next = (packet.sequence + 1) % SEQUENCE_MODULUS if decoded[0] else None
+        self.concealed += not decoded[0]
+        return frames[0].T
 
     def _hop(self, frame: np.ndarray) -> np.ndarray:
         audio = self._overlap.push(

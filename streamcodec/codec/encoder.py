@@ -49,6 +49,7 @@ class Encoder:
         self._resampler = Resampler(info.sample_rate, info.coding_rate, info.channels)
         self._framer = Framer(info.hop, info.channels)
         self._coder = self.model.frame_encoder(info.coding_rate, info.channels)
+        self._state = self._coder.start(1)
         self._frames_in = 0
         self._hops = 0
         self._flushed = False
@@ -80,7 +81,8 @@ class Encoder:
         """
         self.model.choose_bitrate(bitrate, self.info.channels)
         with self.model.streaming():
-            return self._coder.copy(bitrate)
+            copies = self._coder.copy(self._state, np.array([bitrate]))
+        return copies[0] if copies else None
 
     def flush(self) -> list[Packet]:
         """Ends the stream. The last packet says where the audio stops."""
@@ -110,7 +112,9 @@ class Encoder:
     def _packet(self, frame: np.ndarray) -> Packet:
         fresh = self._hops % self._fresh_every == 0
         with self.model.streaming():
-            payload = self._coder.encode(frame, self._bitrate, fresh)
+            [payload] = self._coder.encode(
+                self._state, frame.T[None].copy(), np.array([self._bitrate or 0]), np.array([fresh])
+            )
         self._hops += 1
         return Packet((self._hops - 1) % SEQUENCE_MODULUS, payload, fresh)
 

@@ -8,19 +8,34 @@ Overlaps and block counts come in threes, one for each range, and get no longer 
 Coefficients are interleaved: index = bin * blocks + block, so an index is a frequency in any case.
 """
 
-import functools
 import itertools
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 import scipy.fft
 from numba import njit
 
-from streamcodec.dsp.transform import dct4
+from streamcodec.dsp.fourier import circle, dct4_in_place
 
 ByRange = tuple[int, int, int]
-_Edge = tuple[np.ndarray, np.ndarray, np.ndarray]
+NO_OVERLAP = (1, 1, 1)
 
 _CROSSOVER_BINS = 16  # the overlap between two ranges
+
+
+class Plan(NamedTuple):
+    """The tables for a list of overlaps and a list of splits, which calls then name by number."""
+
+    edges: np.ndarray
+    """By overlap: the treble's overlap, and how many pairs of `shapes` it has."""
+    shapes: np.ndarray
+    turns: np.ndarray
+    runs: np.ndarray
+    """By split: the first bin, last bin and block count of each stretch of like ranges."""
+    circles: np.ndarray
+    circle_starts: np.ndarray
+    """By length."""
 
 
 def range_edges(hop: int) -> tuple[int, int, int, int]:
@@ -28,71 +43,105 @@ def range_edges(hop: int) -> tuple[int, int, int, int]:
     return 0, hop // 16, hop * 5 // 32, hop
 
 
-def analyse(frames: np.ndarray, left: ByRange, right: ByRange, blocks: ByRange) -> np.ndarray:
-    """(rows, 2 * hop) -> (rows, hop), with overlaps of `left` and `right` samples."""
-    hop = frames.shape[1] // 2
-    folded = _folded(
-        np.ascontiguousarray(frames, np.float32),
-        _edge_rotations(hop, left),
-        _edge_rotations(hop, right),
-    )
-    runs = _runs(hop, blocks)
-    if len(runs) == 1:
-        return _to_blocks(folded, blocks[0])
+def plan_for(hop: int, overlaps: Sequence[ByRange], splits: Sequence[ByRange]) -> Plan:
+    lengthenings = [_lengthening(hop, overlap) for overlap in overlaps]
+    pairs = [len(angles) for _, angles in lengthenings]
+    shapes = np.zeros((len(overlaps), max(pairs), 2, hop // 2), np.float32)
+    turns = np.zeros((len(overlaps), max(pairs), 2), np.float32)
+    for number, (own_shapes, angles) in enumerate(lengthenings):
+        shapes[number, : len(angles)] = own_shapes
+        turns[number, : len(angles)] = np.stack((np.cos(angles) - 1, np.sin(angles)), axis=1)
+
+    runs, ranges = np.zeros((len(splits), 3, 3), np.int64), range_edges(hop)
+    lengths = {hop, _CROSSOVER_BINS, *(overlap[-1] for overlap in overlaps)}
+    for own_runs, blocks in zip(runs, splits, strict=True):
+        firsts = [n for n in range(3) if not n or blocks[n] != blocks[n - 1]]
+        for number, (a, b) in enumerate(itertools.pairwise([*firsts, 3])):
+            own_runs[number] = ranges[a], ranges[b], blocks[a]
+            lengths |= {ranges[b] - ranges[a], (ranges[b] - ranges[a]) // blocks[a]}
+    ordered, starts = sorted(lengths), np.zeros(hop + 1, np.int64)
+    starts[ordered] = 8 * np.cumsum([0, *ordered[:-1]])
+    edges = np.array([(o[-1], count) for o, count in zip(overlaps, pairs, strict=True)])
+    return Plan(edges, shapes, turns, runs, np.concatenate([*map(circle, ordered)]), starts)
+
+
+@njit(cache=True)
+def analyse(frame: np.ndarray, left: int, right: int, split: int, plan: Plan) -> np.ndarray:
+    """2 * hop samples -> hop coefficients."""
+    work, half = frame.copy(), len(frame) // 4
+    _fold_edge(work, half, left, plan, 1.0)
+    _fold_edge(work, 3 * half, right, plan, 1.0)
+    own, runs = work[half : 3 * half], plan.runs[split]
+    if not runs[1, 2]:
+        _to_blocks(own, runs[0, 2], plan)
+        return own
     # An MDCT along frequency turns each range back into time, where it can be cut into blocks.
-    spectrum = dct4(folded)
-    for start, _, _ in runs[1:]:
-        _fold(spectrum, start, hop, _rotations(_CROSSOVER_BINS), 1)
-    for start, stop, count in runs:
-        if count > 1:
-            spectrum[:, start:stop] = _to_blocks(dct4(spectrum[:, start:stop]), count)
-    return spectrum
+    _dct(own, plan)
+    for run in range(1, 3):
+        if runs[run, 2]:
+            _fold(own, runs[run, 0], _CROSSOVER_BINS, plan, 1.0)
+    for run in range(3):
+        if runs[run, 2] > 1:
+            part = own[runs[run, 0] : runs[run, 1]]
+            _dct(part, plan)
+            _to_blocks(part, runs[run, 2], plan)
+    return own
 
 
+@njit(cache=True)
 def synthesise(
-    coefficients: np.ndarray, left: ByRange, right: ByRange, blocks: ByRange
+    coefficients: np.ndarray, left: int, right: int, split: int, plan: Plan
 ) -> np.ndarray:
-    """(rows, hop) -> (rows, 2 * hop), windowed. Overlap-add cancels its aliasing."""
-    hop = coefficients.shape[1]
-    runs = _runs(hop, blocks)
-    if len(runs) == 1:
-        folded = _from_blocks(coefficients, blocks[0])
+    """hop coefficients -> 2 * hop windowed samples. Overlap-add cancels their aliasing."""
+    half = len(coefficients) // 2
+    frame = np.zeros(4 * half, np.float32)
+    own, runs = frame[half : 3 * half], plan.runs[split]
+    for n in range(len(own)):
+        own[n] = coefficients[n]
+    if not runs[1, 2]:
+        _from_blocks(own, runs[0, 2], plan)
     else:
-        spectrum = coefficients.copy()
-        for start, stop, count in runs:
-            if count > 1:
-                spectrum[:, start:stop] = dct4(_from_blocks(spectrum[:, start:stop], count))
-        for start, _, _ in runs[1:]:
-            _fold(spectrum, start, hop, _rotations(_CROSSOVER_BINS), -1)
-        folded = dct4(spectrum)
-    return _unfolded(folded, _edge_rotations(hop, left), _edge_rotations(hop, right))
+        for run in range(3):
+            if runs[run, 2] > 1:
+                part = own[runs[run, 0] : runs[run, 1]]
+                _from_blocks(part, runs[run, 2], plan)
+                _dct(part, plan)
+        for run in range(1, 3):
+            if runs[run, 2]:
+                _fold(own, runs[run, 0], _CROSSOVER_BINS, plan, -1.0)
+        _dct(own, plan)
+    _fold_edge(frame, half, left, plan, -1.0)
+    _fold_edge(frame, 3 * half, right, plan, -1.0)
+    return frame
 
 
-@functools.cache
-def _runs(hop: int, blocks: ByRange) -> list[tuple[int, int, int]]:
-    """The first bin, last bin and block count of each stretch of ranges that are alike."""
-    edges = range_edges(hop)
-    firsts = [n for n in range(3) if not n or blocks[n] != blocks[n - 1]]
-    return [(edges[a], edges[b], blocks[a]) for a, b in itertools.pairwise([*firsts, 3])]
+@njit(cache=True)
+def _dct(x: np.ndarray, plan: Plan) -> None:
+    dct4_in_place(x, plan.circles[plan.circle_starts[len(x)] :])
 
 
-def _to_blocks(samples: np.ndarray, count: int) -> np.ndarray:
-    rows, length = samples.shape
-    if count == 1:
-        return dct4(samples)
-    work = np.array(samples, order="C")
-    _fold(work, length // count, length // count, _rotations(length // count), 1)
-    return dct4(work.reshape(rows, count, -1)).transpose(0, 2, 1).reshape(rows, length)
+@njit(cache=True)
+def _to_blocks(x: np.ndarray, count: int, plan: Plan) -> None:
+    work, length = x.copy(), len(x) // count
+    for block in range(count):
+        if block + 1 < count:
+            _fold(work, (block + 1) * length, length, plan, 1.0)
+        own = work[block * length : (block + 1) * length]
+        _dct(own, plan)
+        for n in range(length):
+            x[np.uint64(n * count + block)] = own[n]
 
 
-def _from_blocks(coefficients: np.ndarray, count: int) -> np.ndarray:
-    rows, length = coefficients.shape
-    if count == 1:
-        return dct4(coefficients)
-    blocks = dct4(coefficients.reshape(rows, -1, count).transpose(0, 2, 1))
-    samples = np.ascontiguousarray(blocks).reshape(rows, length)
-    _fold(samples, length // count, length // count, _rotations(length // count), -1)
-    return samples
+@njit(cache=True)
+def _from_blocks(x: np.ndarray, count: int, plan: Plan) -> None:
+    work, length = x.copy(), len(x) // count
+    for block in range(count):
+        own = x[block * length : (block + 1) * length]
+        for n in range(length):
+            own[n] = work[np.uint64(n * count + block)]
+        _dct(own, plan)
+        if block:
+            _fold(x, block * length, length, plan, -1.0)
 
 
 def _angles(overlap: int, length: int) -> np.ndarray:
@@ -100,15 +149,8 @@ def _angles(overlap: int, length: int) -> np.ndarray:
     return np.pi / 4 * np.maximum(1 - (2 * np.arange(length) + 1) / overlap, 0)
 
 
-@functools.cache
-def _rotations(overlap: int) -> np.ndarray:
-    angles = _angles(overlap, overlap // 2)
-    return np.stack((np.cos(angles), np.sin(angles))).astype(np.float32)
-
-
-@functools.cache
-def _edge_rotations(hop: int, overlaps: ByRange) -> _Edge:
-    """The treble's fold, then the further rotation that lengthens it for the ranges below.
+def _lengthening(hop: int, overlaps: ByRange) -> tuple[np.ndarray, np.ndarray]:
+    """The further rotation that lengthens the treble's fold for the ranges below.
 
     That is the difference in angle, low-passed. Its singular vectors pair a shape after the edge
     with one before it, and its singular values are the angles by which each pair turns.
@@ -123,62 +165,38 @@ def _edge_rotations(hop: int, overlaps: ByRange) -> _Edge:
         turn += np.outer(passed, passed) * ((even * extra) @ odd.T)
     after, angles, before = np.linalg.svd(turn)
     kept = angles > 1e-5
-    shapes = np.stack((after.T[kept] @ even, (before[kept] @ odd)[:, ::-1]))
-    turns = np.stack((np.cos(angles[kept]) - 1, np.sin(angles[kept])))
-    return _rotations(overlaps[-1]), shapes.astype(np.float32), turns.astype(np.float32)
-
-
-@njit(cache=True)
-def _fold(rows: np.ndarray, first: int, spacing: int, rotations: np.ndarray, sense: int) -> None:
-    """Folds in place at `first` and every `spacing` after it; a `sense` of -1 unfolds."""
-    for row in rows:
-        for edge in range(first, len(row), spacing):
-            for j in range(rotations.shape[1]):
-                keep, cross = rotations[0, j], rotations[1, j] * np.float32(sense)
-                after, before = row[edge + j], row[edge - 1 - j]
-                row[edge + j] = keep * after + cross * before
-                row[edge - 1 - j] = keep * before - cross * after
-
-
-@njit(cache=True)
-def _folded(frames: np.ndarray, left: _Edge, right: _Edge) -> np.ndarray:
-    work, half = frames.copy(), frames.shape[1] // 4
-    _fold_edge(work, half, left, 1)
-    _fold_edge(work, 3 * half, right, 1)
-    return work[:, half : 3 * half].copy()
-
-
-@njit(cache=True)
-def _unfolded(folded: np.ndarray, left: _Edge, right: _Edge) -> np.ndarray:
-    half = folded.shape[1] // 2
-    frames = np.zeros((len(folded), 4 * half), np.float32)
-    for row in range(len(folded)):
-        for n in range(2 * half):
-            frames[row, half + n] = folded[row, n]
-    _fold_edge(frames, half, left, -1)
-    _fold_edge(frames, 3 * half, right, -1)
-    return frames
+    return np.stack((after.T[kept] @ even, (before[kept] @ odd)[:, ::-1]), axis=1), angles[kept]
 
 
 @njit(cache=True, fastmath=True)
-def _fold_edge(rows: np.ndarray, edge: int, overlap: _Edge, sense: int) -> None:
-    rotations, shapes, turns = overlap
-    half = shapes.shape[2]
+def _fold(x: np.ndarray, edge: int, overlap: int, plan: Plan, sense: float) -> None:
+    """In place; a `sense` of -1 unfolds."""
+    last = plan.circle_starts[overlap] + overlap - 1
+    for j in range(overlap // 2):
+        turn = plan.circles[np.uint64(last - 2 * j)]
+        keep, cross = turn.real, turn.imag * np.float32(-sense)
+        late, early = np.uint64(edge + j), np.uint64(edge - 1 - j)
+        x[late], x[early] = keep * x[late] + cross * x[early], keep * x[early] - cross * x[late]
+
+
+@njit(cache=True, fastmath=True)
+def _fold_edge(x: np.ndarray, edge: int, overlap: int, plan: Plan, sense: float) -> None:
+    half = len(x) // 4
     if sense > 0:
-        _fold(rows, edge, rows.shape[1], rotations, sense)
-    for row in range(len(rows)):
-        after, before = rows[row, edge : edge + half], rows[row, edge - half : edge]
-        for pair in range(shapes.shape[1]):
-            late, early = shapes[0, pair], shapes[1, pair]
-            a = b = np.float32(0)
-            for j in range(half):
-                a += late[j] * after[j]
-                b += early[j] * before[j]
-            shrink, cross = turns[0, pair], turns[1, pair] * np.float32(sense)
-            a, b = shrink * a + cross * b, shrink * b - cross * a
-            for j in range(half):
-                after[j] += a * late[j]
-            for j in range(half):
-                before[j] += b * early[j]
+        _fold(x, edge, plan.edges[overlap, 0], plan, sense)
+    after, before = x[edge : edge + half], x[edge - half : edge]
+    for pair in range(plan.edges[overlap, 1]):
+        late, early = plan.shapes[overlap, pair, 0], plan.shapes[overlap, pair, 1]
+        a = b = np.float32(0)
+        for j in range(half):
+            a += late[j] * after[j]
+            b += early[j] * before[j]
+        shrink, cross = plan.turns[overlap, pair, 0], plan.turns[overlap, pair, 1]
+        cross *= np.float32(sense)
+        a, b = shrink * a + cross * b, shrink * b - cross * a
+        for j in range(half):
+            after[j] += a * late[j]
+        for j in range(half):
+            before[j] += b * early[j]
     if sense < 0:
-        _fold(rows, edge, rows.shape[1], rotations, sense)
+        _fold(x, edge, plan.edges[overlap, 0], plan, sense)

@@ -5,10 +5,13 @@ highest class down, so that neighbours in the stream have nearly the same distri
 take a Huffman code each. Small ones share a code between up to four, as a code cannot be shorter
 than a bit. Where most are zero, only the runs between the others are sent, in a Golomb code (the
 Huffman code of a geometric source) whose stretches follow the odds. Signs are plain bits.
+A codebook for the counts of `trellis` has its tables once for each state of that machine.
 
 Each function serves both directions: it writes `values`, or fills them, as `writing` says. All of
 it is integer arithmetic. A position past the buffer's end means that the bits were no code.
 """
+
+from typing import NamedTuple
 
 import numpy as np
 from numba import njit
@@ -22,11 +25,15 @@ UNIT_CLASS = 20
 MAX_MAGNITUDE = (1 << 22) - 1
 HISTOGRAM_BINS = 16
 TABLE_SIZE = 625
+NEXT_STATE = np.array([[0, 2], [2, 0], [1, 3], [3, 1]])
+"""The trellis, by state and parity. The last two states have the odd quantiser."""
+STATES = len(NEXT_STATE)
+FAULT = 1 << 40
+"""A position past the end of any buffer."""
 
 _FIRST_TUPLE_CLASS = 11
 _FIRST_SHIFTED_CLASS = 28
 _ONE_BIT = 1 << 16
-_FAULT = 1 << 40
 _CLASS = np.arange(CLASSES)
 _TUPLE = np.select([_CLASS < 19, _CLASS < 22, _CLASS < 26], [4, 3, 2], 1)
 _RADIX = np.array([0, 16, 16, 8, 5])  # by tuple length; the top digit means "this or more"
@@ -35,35 +42,54 @@ SHIFTS = np.maximum((_CLASS - _FIRST_SHIFTED_CLASS) // 4 + 1, 0)
 _LOWEST_ALIKE = np.array([_CLASS[length == _TUPLE].min() for length in _TUPLE])
 
 
-Codebook = tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, np.ndarray]
-"""By class: code lengths, the three arrays of `canonical_code`, and the hazards. Those are
-(2, CLASSES), in 65536ths of a bit: the information in a zero, and in a one where not zero."""
+class Codes(NamedTuple):
+    """Huffman codes, a row each: their lengths, and the three arrays of `canonical_code`."""
+
+    lengths: np.ndarray
+    codes: np.ndarray
+    per_length: np.ndarray
+    ordered: np.ndarray
+
+
+class Codebook(NamedTuple):
+    tuples: Codes
+    """By state, then by class."""
+    hazards: np.ndarray
+    """(2, CLASSES), in 65536ths of a bit: the information in a zero, and in a one if not zero."""
 
 
 def design_tables(odds: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Code lengths and hazards, from each class's odds of each shifted magnitude."""
-    lengths = np.zeros((CLASSES, TABLE_SIZE), np.uint8)
+    """Code lengths and hazards, from the odds of each shifted size by quantiser and class."""
+    states = STATES if len(odds) > 1 else 1
+    lengths = np.zeros((states, CLASSES, TABLE_SIZE), np.uint8)
     for number, length in enumerate(_TUPLE):
-        top = _RADIX[length] - 1
-        digit = np.append(odds[number, :top], odds[number, top:].sum())
-        joint = np.ones(1)
-        for _ in range(length):
-            joint = np.outer(joint, digit).ravel()
-        lengths[number, : len(joint)] = code_lengths(np.maximum(joint * 2**15, 1).astype(np.int64))
-    stays = np.stack((odds[:, 0], odds[:, 1] / odds[:, 1:].sum(axis=1)))
+        radix, own = _RADIX[length], odds[:, number]
+        digits = np.column_stack((own[:, : radix - 1], own[:, radix - 1 :].sum(axis=1)))
+        for start in range(states):
+            joint, state = np.ones(1), np.full(1, start)
+            for _ in range(length):
+                joint = (digits[state >> 1].T * joint).ravel()
+                state = NEXT_STATE[state][:, np.arange(radix) & 1].T.ravel() % states
+            counts = np.maximum(joint * 2**15, 1).astype(np.int64)
+            lengths[start, number, : len(joint)] = code_lengths(counts)
+    stays = np.stack((odds[0, :, 0], odds[0, :, 1] / odds[0, :, 1:].sum(axis=1)))
     return lengths, np.clip(-np.log2(stays) * _ONE_BIT, 1, _ONE_BIT).astype(np.int32)
+
+
+def make_codes(lengths: np.ndarray, sizes: np.ndarray) -> Codes:
+    """Raises ValueError unless each row codes just the symbols below its size."""
+    used = np.arange(lengths.shape[1]) < sizes[:, None]
+    if not (np.array_equal(lengths > 0, used) and all(map(is_prefix_code, lengths))):
+        raise ValueError("not a complete Huffman table")
+    return Codes(lengths, *map(np.stack, zip(*map(canonical_code, lengths), strict=True)))
 
 
 def make_codebook(lengths: np.ndarray, hazards: np.ndarray) -> Codebook:
     """Raises ValueError for tables that could not code every integer."""
-    for row, length in zip(lengths, _TUPLE, strict=True):
-        size = _RADIX[length] ** length
-        if not (row[:size].all() and not row[size:].any() and is_prefix_code(row)):
-            raise ValueError("not a complete Huffman table")
     if hazards.min() < 1 or hazards.max() > _ONE_BIT:
         raise ValueError("hazards out of range")
-    codes, per_length, ordered = map(np.stack, zip(*map(canonical_code, lengths), strict=True))
-    return lengths, codes, per_length, ordered, hazards.astype(np.int64)
+    sizes = np.tile(_RADIX[_TUPLE] ** _TUPLE, len(lengths))
+    return Codebook(make_codes(lengths.reshape(-1, TABLE_SIZE), sizes), hazards.astype(np.int64))
 
 
 @njit(cache=True)
@@ -83,24 +109,18 @@ def code_count(buffer: np.ndarray, position: int, writing: bool, value: int) -> 
         if last:
             low, position = code_field(buffer, position, writing, value + 1, width)
             return (1 << width) + low - 1, position
-    return 0, _FAULT
+    return 0, FAULT
 
 
-@njit(cache=True)
+@njit(cache=True, inline="always")
 def code_symbol(
-    buffer: np.ndarray,
-    position: int,
-    writing: bool,
-    symbol: int,
-    lengths: np.ndarray,
-    codes: np.ndarray,
-    per_length: np.ndarray,
-    ordered: np.ndarray,
+    buffer: np.ndarray, position: int, writing: bool, symbol: int, codes: Codes, row: int
 ) -> tuple[int, int]:
     if writing:
-        return symbol, put_bits(buffer, position, codes[symbol], lengths[symbol])
-    symbol, position = get_symbol(buffer, position, per_length, ordered)
-    return (symbol, position) if symbol >= 0 else (0, _FAULT)
+        code, length = codes.codes[row, symbol], codes.lengths[row, symbol]
+        return symbol, put_bits(buffer, position, np.int64(code), np.int64(length))
+    symbol, position = get_symbol(buffer, position, codes.per_length[row], codes.ordered[row])
+    return (symbol, position) if symbol >= 0 else (0, FAULT)
 
 
 @njit(cache=True)
@@ -112,42 +132,49 @@ def code_integers(
     classes: np.ndarray,
     book: Codebook,
 ) -> int:
-    order = _highest_first(classes)
-    sizes, classes = np.abs(values)[order], classes[order]
-    dense, position = _code_tuples(buffer, position, writing, sizes, classes, book)
+    order, dense = coding_order(classes)
+    sizes = np.empty(len(values), np.int64)
+    for at, value in enumerate(values):
+        sizes[at] = abs(value)
+    position = _code_tuples(buffer, position, writing, sizes, classes, order[:dense], book)
 
     # The rest: which are above zero, which of those are above one, and by how much.
-    rest = np.arange(dense, len(sizes))
+    rest = order[dense:].copy()
     for level in range(2):
-        above = sizes[rest] > level
-        position = _code_runs(buffer, position, writing, above, book[4][level][classes[rest]])
-        rest = rest[above]
-        sizes[rest] = np.maximum(sizes[rest], level + 1)
-    for large in rest:
-        extra, position = code_count(buffer, position, writing, sizes[large] - 2)
-        sizes[large] = 2 + extra
+        above, totals = np.empty(len(rest), np.bool_), np.zeros(len(rest) + 1, np.int64)
+        for place, at in enumerate(rest):
+            above[place] = sizes[at] > level
+            totals[place + 1] = totals[place] + book.hazards[level, classes[at]]
+        position, count = _code_runs(buffer, position, writing, above, totals), 0
+        for place, at in enumerate(rest):
+            if above[place]:
+                rest[count], sizes[at], count = at, max(sizes[at], level + 1), count + 1
+        rest = rest[:count]
+    for at in rest:
+        extra, position = code_count(buffer, position, writing, sizes[at] - 2)
+        sizes[at] = min(2 + extra, MAX_MAGNITUDE)
 
-    for index, size in enumerate(sizes):
-        if size:
-            negative, position = code_field(
-                buffer, position, writing, int(values[order[index]] < 0), 1
-            )
-            values[order[index]] = -size if negative else size
+    for at in order:
+        if sizes[at]:
+            negative, position = code_field(buffer, position, writing, int(values[at] < 0), 1)
+            values[at] = -sizes[at] if negative else sizes[at]
     return position
 
 
 @njit(cache=True)
-def _highest_first(classes: np.ndarray) -> np.ndarray:
-    """A stable counting sort."""
+def coding_order(classes: np.ndarray) -> tuple[np.ndarray, int]:
+    """The highest classes first (a stable counting sort), and how many are not sparse."""
     starts = np.zeros(CLASSES + 1, np.int64)
     for number in classes:
         starts[CLASSES - number] += 1
-    starts = np.cumsum(starts)
+    for rank in range(CLASSES):
+        starts[rank + 1] += starts[rank]
+    dense = starts[CLASSES - _FIRST_TUPLE_CLASS]
     order = np.empty(len(classes), np.int64)
     for index, number in enumerate(classes):
         order[starts[CLASSES - 1 - number]] = index
         starts[CLASSES - 1 - number] += 1
-    return order
+    return order, dense
 
 
 @njit(cache=True)
@@ -157,40 +184,43 @@ def _code_tuples(
     writing: bool,
     sizes: np.ndarray,
     classes: np.ndarray,
+    order: np.ndarray,
     book: Codebook,
-) -> tuple[int, int]:
-    """Codes `sizes` until they become sparse. Returns how many that was, and the next position."""
-    start = 0
-    while start < len(sizes) and classes[start] >= _FIRST_TUPLE_CLASS:
-        first = classes[start]
+) -> int:
+    start, state, codes = 0, 0, book.tuples
+    last_state = len(codes.lengths) // CLASSES - 1
+    while start < len(order):
+        first = classes[order[start]]
         length, shift = _TUPLE[first], SHIFTS[first]
-        radix, end = _RADIX[length], min(start + length, len(sizes))
-        table = max((2 * classes[start:end].sum() + length) // (2 * length), _LOWEST_ALIKE[first])
-        word = 0
-        for index in range(end - 1, start - 1, -1):
-            word = word * radix + min(sizes[index] >> shift, radix - 1)
-        code = book[0][table], book[1][table], book[2][table], book[3][table]
-        word, position = code_symbol(buffer, position, writing, word, *code)
-        for index in range(start, end):
+        radix, end = _RADIX[length], min(start + length, len(order))
+        word = total = 0
+        for place in range(end - 1, start - 1, -1):
+            word = word * radix + min(sizes[order[place]] >> shift, radix - 1)
+            total += classes[order[place]]
+        table = max((2 * total + length) // (2 * length), _LOWEST_ALIKE[first])
+        table += CLASSES * (state & last_state)
+        word, position = code_symbol(buffer, position, writing, word, codes, table)
+        for place in range(start, end):
+            size = sizes[order[place]]
             word, high = divmod(word, radix)
             if high == radix - 1:
-                extra, position = code_count(
-                    buffer, position, writing, (sizes[index] >> shift) - high
-                )
+                extra, position = code_count(buffer, position, writing, (size >> shift) - high)
                 high += extra
-            low, position = code_field(buffer, position, writing, sizes[index], shift)
-            sizes[index] = min(high << shift | low, MAX_MAGNITUDE)
+            low, position = code_field(buffer, position, writing, size, shift)
+            sizes[order[place]] = size = min(high << shift | low, MAX_MAGNITUDE)
+            state = NEXT_STATE[state, size & 1]
         start = end
-    return start, position
+    return position
 
 
 @njit(cache=True)
 def _code_runs(
-    buffer: np.ndarray, position: int, writing: bool, flags: np.ndarray, hazards: np.ndarray
+    buffer: np.ndarray, position: int, writing: bool, flags: np.ndarray, total: np.ndarray
 ) -> int:
-    """Finds each set flag by questions with even odds: first "in this stretch?", then by halves."""
-    total = np.zeros(len(flags) + 1, np.int64)
-    total[1:] = np.cumsum(hazards)
+    """Finds each set flag by questions with even odds: first "in this stretch?", then by halves.
+
+    `total` is the running sum of the flags' hazards.
+    """
     start = 0
     while start < len(flags):
         found = start

@@ -1,8 +1,12 @@
-"""What the codec needs from a model design. Frames are float32 (2 * hop, channels) arrays."""
+"""What the codec needs from a model design.
+
+Coders take one hop of each of a batch of streams, as float32 (streams, channels, 2 * hop) frames.
+They keep nothing of a stream between hops: that is in a `State`, which they update.
+"""
 
 import hashlib
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager
 from typing import Protocol
 
@@ -13,26 +17,46 @@ from streamcodec.models import IDENTITY_BYTES
 from streamcodec.models.compute import streaming_mode
 
 Tensors = Mapping[str, torch.Tensor]
+State = dict[str, np.ndarray]
+"""Arrays whose first axis is the stream. A stream starts as zeros."""
+
+
+def take(state: State, streams: np.ndarray) -> State:
+    """A copy of the state of some streams."""
+    return {name: array[streams] for name, array in state.items()}
+
+
+def put(state: State, streams: np.ndarray, part: State) -> None:
+    for name, array in part.items():
+        state[name][streams] = array
 
 
 class FrameEncoder(Protocol):
-    """One stream's encoding state."""
+    """For one thread at a time."""
 
-    def encode(self, frame: np.ndarray, bitrate: int | None, fresh: bool) -> bytes:
-        """The payload for an unwindowed frame. If `fresh`, it must decode without earlier ones."""
+    def start(self, streams: int) -> State: ...
 
-    def copy(self, bitrate: int) -> bytes | None:
-        """A payload that can stand in for the latest one, if the design has such a thing."""
+    def encode(
+        self, state: State, frames: np.ndarray, bitrates: np.ndarray, fresh: np.ndarray
+    ) -> list[bytes]:
+        """The payloads for unwindowed frames. A `fresh` one must decode without earlier ones."""
+
+    def copy(self, state: State, bitrates: np.ndarray) -> list[bytes] | None:
+        """Payloads that can stand in for the latest ones, if the design has such a thing."""
 
 
 class FrameDecoder(Protocol):
-    """One stream's decoding state. Frames come out windowed, ready to be overlap-added."""
+    """For one thread at a time."""
 
-    def decode(self, payload: bytes, fresh: bool) -> np.ndarray:
-        """Raises FormatError for a payload that cannot be decoded."""
+    def start(self, streams: int) -> State: ...
 
-    def conceal(self) -> np.ndarray:
-        """A stand-in for a frame that did not arrive."""
+    def decode(
+        self, state: State, payloads: Sequence[bytes | None], fresh: np.ndarray, hops: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Windowed frames, ready to be overlap-added, and which of them were really decoded.
+
+        A payload that is None or damaged is concealed. `hops` counts each stream's earlier hops.
+        """
 
 
 class Model(ABC):

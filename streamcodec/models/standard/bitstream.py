@@ -1,106 +1,186 @@
-"""A payload being written or read. The same calls do both, so the two ends cannot disagree."""
+"""Payloads being written or read, one for each stream of a batch.
 
-import zlib
-from dataclasses import dataclass
+The same calls do both, so the two ends cannot disagree: each takes the values to write, or zeros
+that it fills in. A stream's groups follow one another within each call.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 from numba import njit
 
-from streamcodec.entropy import integers
-from streamcodec.entropy.integers import CLASSES, UNIT_CLASS, Codebook
-from streamcodec.errors import FormatError
-from streamcodec.models.standard.context import OCTAVE
-from streamcodec.models.standard.geometry import MAX_OVERLAPS, MAX_SPLITS
+from streamcodec.entropy import trellis
+from streamcodec.entropy.integers import CLASSES, UNIT_CLASS, Codebook, Codes, code_field, code_integers
+from streamcodec.models.standard.context import LOGS, OCTAVE, ZERO
+from streamcodec.models.standard.fields import code_headers
+from streamcodec.models.standard.geometry import Geometry, Plane
+from streamcodec.models.standard.network import LATENT_SCALE, MAX_LATENT
 
 _CLASS_WIDTH = OCTAVE // 4
 LOWEST_SCALE = -UNIT_CLASS * _CLASS_WIDTH
 HIGHEST_SCALE = LOWEST_SCALE + CLASSES * _CLASS_WIDTH - 1
-FIELD_SIZES = {"layout": MAX_SPLITS * MAX_OVERLAPS**2, "quiet": 8, "gap": 8}
 _MIN_CHECK_BITS = 3
+_OWN, _STEP = int(Plane.OWN), int(Plane.STEP)
 
 
-@dataclass(frozen=True)
-class Tables:
+class Tables(NamedTuple):
+    fields: Codes
     envelope: Codebook
     residual: Codebook
-    fields: dict[str, tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]]
 
 
-@njit(cache=True)
-def classes_of(log_scales: np.ndarray) -> np.ndarray:
-    classes = np.empty(len(log_scales), np.int64)
-    for i, scale in enumerate(log_scales):
-        bounded = int(min(max(np.floor(scale), LOWEST_SCALE), HIGHEST_SCALE))
-        classes[i] = (bounded - LOWEST_SCALE) // _CLASS_WIDTH
-    return classes
+class Targets(NamedTuple):
+    """What an encoder wants to send of one channel of each group."""
+
+    values: np.ndarray
+    """(groups, hop), in steps."""
+    costs: np.ndarray
+    prices: np.ndarray
+    """By group. These two are for `trellis.quantise`."""
+
+
+_NO_TARGETS = Targets(np.zeros((0, 0), np.float32), np.zeros((0, 0, 0), np.float32), np.zeros(0))
 
 
 class Bitstream:
-    """Each method takes the value to write, which a reader ignores, and returns the value coded."""
-
-    def __init__(self, tables: Tables, buffer: np.ndarray, writing: bool) -> None:
-        self.tables = tables
-        self.writing = writing
-        self.position = 0
-        self._buffer = buffer
+    def __init__(self, tables: Tables, buffers: np.ndarray, limits: np.ndarray, writing: bool) -> None:
+        self._tables = tables
+        self._limits = limits
+        self._cursor = buffers, np.zeros(len(buffers), np.int64), writing
 
     @classmethod
-    def writer(cls, tables: Tables, max_bytes: int) -> "Bitstream":
-        return cls(tables, np.zeros(max_bytes, np.uint8), writing=True)
+    def writer(cls, tables: Tables, max_bytes: np.ndarray) -> "Bitstream":
+        return cls(tables, np.zeros((len(max_bytes), max_bytes.max()), np.uint8), max_bytes, True)
 
     @classmethod
-    def reader(cls, tables: Tables, payload: bytes) -> "Bitstream":
-        return cls(tables, np.frombuffer(bytearray(payload), np.uint8), writing=False)
+    def reader(cls, tables: Tables, payloads: Sequence[bytes]) -> "Bitstream":
+        sizes = [*map(len, payloads)]
+        longest = max(sizes)
+        joined = bytearray().join([payload.ljust(longest, b"\0") for payload in payloads])
+        buffers = np.frombuffer(joined, np.uint8).reshape(len(sizes), longest)
+        return cls(tables, buffers, np.array(sizes), False)
 
-    @property
-    def size(self) -> int:
-        """The payload's bytes if it ended here."""
-        return (self.position + _MIN_CHECK_BITS + 7) // 8
+    def headers(self, headers: np.ndarray, before: np.ndarray, width: int, geometry: Geometry) -> None:
+        choices = len(geometry.splits), len(geometry.overlaps)
+        code_headers(*self._cursor, self._limits, headers, before, width, choices, self._tables.fields)
 
-    def bits(self, value: int, width: int) -> int:
-        value, self.position = integers.code_field(
-            self._buffer, self.position, self.writing, value, width
-        )
-        return value
+    def latents(
+        self, latents: np.ndarray, start: int, means: np.ndarray, scales: np.ndarray, gain: np.ndarray
+    ) -> None:
+        """As many of each group's latents from `start` on as there are `means`."""
+        _code_latents(*self._cursor, latents, start, means, scales, gain, self._tables.envelope)
 
-    def near(self, value: int, reference: int | None, width: int) -> int:
-        """A `width`-bit value, as its distance from `reference` if there is one."""
-        if reference is None:
-            return self.bits(value, width)
-        folded = 2 * abs(value - reference) - (value > reference)
-        folded, self.position = integers.code_count(
-            self._buffer, self.position, self.writing, folded
-        )
-        return (reference + ((folded + 1) // 2 if folded & 1 else -folded // 2)) % (1 << width)
+    def coefficients(
+        self,
+        halves: np.ndarray,
+        planes: np.ndarray,
+        members: np.ndarray,
+        opened: np.ndarray,
+        scales: np.ndarray,
+        targets: Targets | None,
+    ) -> None:
+        """Each group's opened `members`. Both ends get them in `halves`, and in their own plane."""
+        book, wanted = self._tables.residual, targets or _NO_TARGETS
+        _code_coefficients(*self._cursor, halves, planes, members, opened, scales, *wanted, book)
 
-    def symbol(self, field: str, value: int) -> int:
-        code = self.tables.fields[field]
-        value, self.position = integers.code_symbol(
-            self._buffer, self.position, self.writing, value, *code
-        )
-        return value
+    def finish(self) -> tuple[np.ndarray, np.ndarray]:
+        """Each payload's size, and whether it is sound: within its limit, or read as written."""
+        return _finish(*self._cursor, self._limits)
 
-    def integers(self, values: np.ndarray, log_scales: np.ndarray, book: Codebook) -> np.ndarray:
-        """A reader passes zeros, which are filled in."""
-        classes = classes_of(log_scales)
-        self.position = integers.code_integers(
-            self._buffer, self.position, self.writing, values, classes, book
-        )
-        if not self.writing and self.size > len(self._buffer):
-            raise FormatError("the payload ends too soon")
-        return values
+    def payload(self, stream: int, size: int) -> bytes:
+        return self._cursor[0][stream, :size].tobytes()
 
-    def finish(self) -> bytes:
-        """The bits left over in the last byte, and a few more, check the rest.
 
-        Most damage already shows as a wrong length. This catches what does not, above all a
-        changed gain, which would be a blast of noise.
-        """
-        if not self.writing and self.size != len(self._buffer):
-            raise FormatError("the payload has the wrong length")
-        width = 8 * self.size - self.position
-        body = int.from_bytes(self._buffer[: self.size].tobytes()) >> width
-        check = (zlib.crc32(body.to_bytes(self.size)) << 1 | body.bit_count() & 1) % (1 << width)
-        if self.bits(check, width) != check:
-            raise FormatError("the payload fails its check")
-        return self._buffer[: self.position // 8].tobytes()
+@njit(cache=True, inline="always")
+def class_of(log_scale: float) -> int:
+    bounded = int(min(max(np.floor(log_scale), LOWEST_SCALE), HIGHEST_SCALE))
+    return (bounded - LOWEST_SCALE) // _CLASS_WIDTH
+
+
+@njit(cache=True, nogil=True)
+def _code_latents(
+    buffers: np.ndarray,
+    positions: np.ndarray,
+    writing: bool,
+    latents: np.ndarray,
+    start: int,
+    means: np.ndarray,
+    scales: np.ndarray,
+    gain: np.ndarray,
+    book: Codebook,
+) -> None:
+    count = means.shape[1]
+    values, centres, classes = np.empty((3, count), np.int64)
+    for group in range(len(latents)):
+        stream, own = group * len(buffers) // len(latents), latents[group, start:]
+        if not gain[group]:
+            own[:] = 0
+            continue
+        for i in range(count):
+            centres[i] = np.floor(means[group, i] / LATENT_SCALE + 0.5)
+            values[i], classes[i] = writing * (int(own[i]) - centres[i]), class_of(scales[group, i])
+        position = positions[stream]
+        positions[stream] = code_integers(buffers[stream], position, writing, values, classes, book)
+        for i in range(count):
+            own[i] = min(max(values[i] + centres[i], -MAX_LATENT), MAX_LATENT)
+
+
+@njit(cache=True, nogil=True)
+def _code_coefficients(
+    buffers: np.ndarray,
+    positions: np.ndarray,
+    writing: bool,
+    halves: np.ndarray,
+    planes: np.ndarray,
+    members: np.ndarray,
+    opened: np.ndarray,
+    scales: np.ndarray,
+    targets: np.ndarray,
+    costs: np.ndarray,
+    prices: np.ndarray,
+    book: Codebook,
+) -> None:
+    places, classes = np.empty(members.shape[1], np.uint16), np.empty(members.shape[1], np.int64)
+    wanted = np.empty(members.shape[1], np.float32)
+    for group in range(len(halves)):
+        stream, count = group * len(buffers) // len(halves), 0
+        for member, at in enumerate(members[group]):
+            if opened[group, at]:
+                places[count], classes[count] = at, class_of(scales[group, member])
+                wanted[count], count = targets[group, at] if writing else 0, count + 1
+        own = classes[:count]
+        if writing:
+            counts = trellis.quantise(wanted[:count], own, costs, prices[group])
+        else:
+            counts = np.zeros(count, np.int64)
+        position = positions[stream]
+        positions[stream] = code_integers(buffers[stream], position, writing, counts, own, book)
+        for n, point in enumerate(trellis.points(counts, own)[0]):
+            size = planes[group, _STEP, places[n]] + LOGS[min(abs(point), len(LOGS) - 1)]
+            halves[group, places[n]], planes[group, _OWN, places[n]] = point, size if point else ZERO
+
+
+@njit(cache=True, nogil=True)
+def _finish(
+    buffers: np.ndarray, positions: np.ndarray, writing: bool, limits: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """The bits left over in the last byte, and a few more, check the rest.
+
+    Most damage already shows as a wrong length. This catches what does not, above all a changed
+    gain, which would be a blast of noise.
+    """
+    sizes, sound = np.zeros(len(buffers), np.int64), np.zeros(len(buffers), np.bool_)
+    for stream, position in enumerate(positions):
+        sizes[stream] = size = (position + _MIN_CHECK_BITS + 7) // 8 if position else 0
+        if size > limits[stream] or (size < limits[stream] and not writing):
+            continue
+        width, digest, parity = 8 * size - position, 0x811C9DC5, 0
+        for index in range((position + 7) // 8):
+            byte = buffers[stream, index] >> max(8 * index + 8 - position, 0)
+            digest, parity = (digest ^ byte) * 0x01000193 & 0xFFFFFFFF, parity ^ byte  # FNV-1a
+        for shift in (4, 2, 1):
+            parity ^= parity >> shift
+        check = (digest >> 16 << 1 | parity & 1) % (1 << width)
+        sound[stream] = code_field(buffers[stream], position, writing, check, width)[0] == check
+    return sizes, sound

@@ -1,125 +1,122 @@
-"""Decoding a hop with a model of the standard design."""
+"""Decoding a hop of each stream with a model of the standard design."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
 
 import numpy as np
 from numba import njit
 
-from streamcodec.models.standard import context
-from streamcodec.models.standard.analysis import groups_of
+from streamcodec.models.base import State
+from streamcodec.models.standard import synthesis
 from streamcodec.models.standard.bitstream import Bitstream, Tables
-from streamcodec.models.standard.header import Header
-from streamcodec.models.standard.inference import HopNetworks
-from streamcodec.models.standard.syntax import (
-    FIELD_BITS,
-    NO_HEADER,
-    GroupWalk,
-    History,
-    code_header,
-)
-from streamcodec.models.standard.synthesis import NOISE_FRAMES, noise_under, to_frames
+from streamcodec.models.standard.compiled import CompiledNetworks
+from streamcodec.models.standard.header import HEADER, groups_of, scale_of
+from streamcodec.models.standard.syntax import Walk, forget, no_history
+from streamcodec.models.standard.synthesis import NOISE_FRAMES
 
 _FADE_DB_PER_S = 120
 _NOISE_APART = NOISE_FRAMES // 4  # between groups
 _MAX_RMS = 2.5  # of normalised coefficients, which were under 1.5 before quantisation
 
 
-@dataclass(frozen=True, slots=True)
-class Symbols:
-    """All that a payload says of one group. It is the same on every machine."""
-
-    header: Header
-    latents: np.ndarray
-    cells: np.ndarray
-    residual: np.ndarray
-
-
 class StandardDecoder:
     def __init__(
-        self, networks: Sequence[HopNetworks], tables: Tables, sample_rate: int, channels: int
+        self, networks: CompiledNetworks, tables: Tables, sample_rate: int, channels: int
     ) -> None:
         self._networks = networks
         self._tables = tables
-        self._geometry = networks[0].geometry
+        self._geometry = networks.geometry
         self._channels = channels
-        self._groups = groups_of(channels)
-        self._history = History()
-        self._spectra: dict[int, tuple[Header, np.ndarray]] = {}
+        self._groups, self._width = groups_of(channels)
         self._fade = np.float32(10 ** (-_FADE_DB_PER_S * self._geometry.hop / sample_rate / 20))
-        self._position = 0
-        self._rng = np.random.default_rng(0)
+        self._apart = _NOISE_APART * np.arange(self._groups)
 
-    def decode(self, payload: bytes, fresh: bool) -> np.ndarray:
-        groups = self.read(payload, fresh)
-        self._spectra = {
-            n: (g.header, self._reconstruct(g, self._position + n * _NOISE_APART))
-            for n, g in groups.items()
+    def start(self, streams: int) -> State:
+        shape = streams, self._groups, self._width, self._geometry.hop
+        return no_history(streams, self._channels, self._geometry) | {
+            "spectra": np.zeros(shape, np.float32),
+            "played": np.zeros(shape[:2], HEADER),
         }
-        return self._frame()
 
-    def conceal(self) -> np.ndarray:
-        """The last hop's spectrum with random signs, fading."""
-        self._spectra = {
-            number: (replace(header, left=header.right), rows * self._signs(rows) * self._fade)
-            for number, (header, rows) in self._spectra.items()
-        }
-        return self._frame()
+    def decode(
+        self, state: State, payloads: Sequence[bytes | None], fresh: np.ndarray, hops: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        geometry, noise = self._geometry, self._networks.weights["decoder.noise"]
+        starts = (hops[:, None] * geometry.hop + self._apart).ravel()
+        decoded = np.array([payload is not None for payload in payloads])
+        spectra = state["spectra"].reshape(len(starts), self._width, -1)
+        played = state["played"].ravel()
+        if decoded.any():
+            walk, sound = self.read(state, [payload or b"" for payload in payloads], fresh)
+            decoded &= sound
+            headers = state["headers"].ravel()
+            fills = synthesis.noise_under(noise, starts, headers, self._width, geometry.transform)
+            for number, values in enumerate(self._reconstruct(walk, fills)):
+                _keep(spectra, played, number, values, headers, decoded)
+        _conceal(spectra, played, decoded, noise, starts, self._fade)
+        frames = synthesis.to_frames(spectra, played, geometry.transform, geometry.band_edges)
+        return frames.reshape(len(hops), -1, 2 * geometry.hop)[:, : self._channels], decoded
 
-    def read(self, payload: bytes, fresh: bool) -> dict[int, Symbols]:
-        """The symbols of each group that is not silent."""
-        before = History() if fresh else self._history
-        self._history = History()
-        if not payload:
-            return {}
-        geometry, groups = self._geometry, {}
-        stream = Bitstream.reader(self._tables, payload)
-        quality = stream.near(0, before.quality, FIELD_BITS)
-        history = History(quality)
-        for number, channels in enumerate(self._groups):
-            earlier, pair = before.groups.get(number), channels.stop - channels.start == 2
-            header = code_header(stream, NO_HEADER, pair, geometry, earlier)
-            if rows := len(header.gains):
-                walk = GroupWalk(stream, self._networks[header.split], header, quality, earlier)
-                latents = np.zeros((rows, geometry.latents), np.int64)
-                residual = np.zeros((rows, geometry.hop), np.int64)
-                groups[number] = Symbols(header, latents, walk.envelope(latents), residual)
-                history.groups[number] = walk.residual(residual)
-        stream.finish()
-        self._history = history
-        return groups
+    def read(
+        self, state: State, payloads: Sequence[bytes], fresh: np.ndarray
+    ) -> tuple[Walk, np.ndarray]:
+        """All that the payloads say, which is the same on every machine, and which were sound."""
+        forget(state, fresh)
+        bits, groups = Bitstream.reader(self._tables, payloads), len(payloads) * self._groups
+        walk = Walk(bits, self._networks, np.zeros(groups, HEADER), state)
+        walk.envelope(np.zeros((self._width * groups, self._geometry.latents), np.float32))
+        for _ in range(self._width):
+            walk.next_channel()
+            walk.residual()
+        state.update(walk.history)
+        return walk, bits.finish()[1]
 
-    def _reconstruct(self, group: Symbols, start: int) -> np.ndarray:
-        header, tiling = group.header, self._geometry.tilings[group.header.split]
-        values = group.residual.astype(np.float32)
-        networks, around = self._networks[header.split], tiling.around
-        fills = noise_under(networks.noise, start, header, self._geometry)
-        for cells, own, fill in zip(group.cells, values, fills, strict=True):
-            seen, places = context.distinct_surroundings(
-                cells, tiling.cell, np.abs(own), around, around.shape[1], 0.0
-            )
-            _fill(own, fill, places, *networks.predict_reconstruction(seen))
-        values *= context.steps_of(group.cells, tiling)
-        excess = np.sqrt(np.vdot(values, values) / values.size) / _MAX_RMS
-        rows = np.zeros((1 if header.angles is None else 2, values.shape[1]), np.float32)
-        rows[: len(values)] = values * (header.scales / max(excess, 1))
-        return rows
-
-    def _signs(self, like: np.ndarray) -> np.ndarray:
-        return np.copysign(1, self._rng.random(like.shape, np.float32) - np.float32(0.5))
-
-    def _frame(self) -> np.ndarray:
-        self._position += self._geometry.hop
-        frame = np.zeros((2 * self._geometry.hop, self._channels), np.float32)
-        for number, (header, rows) in self._spectra.items():
-            frame[:, self._groups[number]] = to_frames(rows, header, self._geometry).T
-        return frame
+    def _reconstruct(self, walk: Walk, fills: np.ndarray) -> list[np.ndarray]:
+        values: list[np.ndarray] = []
+        by_channel = fills.reshape(self._width, len(walk.split), -1)
+        for (cells, fine, opened, planes, halves), fill in zip(walk.channels, by_channel, strict=True):
+            refined = self._networks.reconstruct(cells, planes, opened, walk.split, halves, fill)
+            values.append(synthesis.own_values(np, fine, opened, refined, fill))
+        if self._width == 2:
+            first, second = walk.channels
+            plain = synthesis.plain_values(np, first.fine, first.halves)
+            values[1] += synthesis.coupled_values(np, second.fine, second.opened, plain, values[0])
+        return values
 
 
-@njit(cache=True)
-def _fill(
-    values: np.ndarray, fill: np.ndarray, places: np.ndarray, shift: np.ndarray, noise: np.ndarray
+@njit(cache=True, nogil=True, fastmath={"reassoc", "contract"})
+def _keep(
+    spectra: np.ndarray,
+    played: np.ndarray,
+    channel: int,
+    values: np.ndarray,
+    headers: np.ndarray,
+    decoded: np.ndarray,
 ) -> None:
-    for i, value in enumerate(values):
-        moved = np.copysign(abs(value) + shift[places[i]], value)
-        values[i] = moved if value else noise[places[i]] * fill[i]
+    """Brings one channel of the decoded streams to its true level, which its gain limits."""
+    for group in range(len(spectra)):
+        if decoded[group * len(decoded) // len(spectra)]:
+            played[group], gain, power = headers[group], headers[group]["gains"][channel], 0.0
+            for i in range(values.shape[1]):
+                power += np.float64(values[group, i]) ** 2
+            excess = max(np.sqrt(power / values.shape[1]) / _MAX_RMS, 1)
+            scale = np.float32((gain > 0) * scale_of(gain) / excess)
+            for i in range(values.shape[1]):
+                spectra[group, channel, i] = values[group, i] * scale
+
+
+@njit(cache=True, nogil=True)
+def _conceal(
+    spectra: np.ndarray,
+    played: np.ndarray,
+    decoded: np.ndarray,
+    noise: np.ndarray,
+    starts: np.ndarray,
+    fade: float,
+) -> None:
+    """The other streams get their last spectrum again with random signs, fading."""
+    for group in range(len(spectra)):
+        if not decoded[group * len(decoded) // len(spectra)]:
+            played[group]["left"] = played[group]["right"]
+            for channel, i in np.ndindex(spectra.shape[1:]):
+                sign = noise[channel, (starts[group] + i) % NOISE_FRAMES]
+                spectra[group, channel, i] *= fade if sign > 0 else -fade

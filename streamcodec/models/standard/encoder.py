@@ -1,141 +1,130 @@
-"""Encoding a hop with a model of the standard design."""
-
-from collections.abc import Sequence
+"""Encoding a hop of each stream with a model of the standard design."""
 
 import numpy as np
-from numba import njit
 
-from streamcodec.entropy.integers import MAX_MAGNITUDE
-from streamcodec.models.standard import blocks, context
-from streamcodec.models.standard.analysis import Analysed, Loudness, analyse, groups_of
-from streamcodec.models.standard.bitstream import Bitstream, Tables
-from streamcodec.models.standard.header import QUALITIES
-from streamcodec.models.standard.inference import HopNetworks
-from streamcodec.models.standard.network import MAX_LATENT, NEVER_SENT, RATE_KNOTS
-from streamcodec.models.standard.rate import RateControl
-from streamcodec.models.standard.syntax import FIELD_BITS, GroupWalk, History, code_header
+from streamcodec.entropy.trellis import PRICE
+from streamcodec.models.base import State, put, take
+from streamcodec.models.standard import blocks, rate
+from streamcodec.models.standard.analysis import Analysed, analyse, follow_loudness
+from streamcodec.models.standard.bitstream import Bitstream, Tables, Targets
+from streamcodec.models.standard.compiled import CompiledNetworks
+from streamcodec.models.standard.context import OCTAVE
+from streamcodec.models.standard.header import HEADER, groups_of, rows_of
+from streamcodec.models.standard.network import MAX_LATENT
+from streamcodec.models.standard.syntax import Walk, forget, no_history
+from streamcodec.models.standard.synthesis import plain_values
 
-_HEADER_BITS = 20
 _MAX_THINNING = 24
-_KNOTS_TO_QUALITIES = np.array(
-    [
-        np.interp(np.linspace(0, RATE_KNOTS - 1, QUALITIES), range(RATE_KNOTS), row)
-        for row in np.eye(RATE_KNOTS)
-    ]
-)
 
 
 class StandardEncoder:
     def __init__(
-        self, networks: Sequence[HopNetworks], tables: Tables, sample_rate: int, channels: int
+        self, networks: CompiledNetworks, tables: Tables, sample_rate: int, channels: int
     ) -> None:
         self._networks = networks
         self._tables = tables
-        self._geometry = networks[0].geometry
-        self._groups = groups_of(channels)
-        self._overlaps = [0] * len(self._groups)
-        self._loudness = Loudness(self._geometry.hop / sample_rate)
-        self._rate = RateControl(self._geometry.hop / sample_rate)
-        self._copy_rate = RateControl(self._geometry.hop / sample_rate)
-        self._history = History()
-        self._latest: tuple[list[Analysed], np.ndarray] = [], np.zeros(QUALITIES)
+        self._geometry = networks.geometry
+        self._channels = channels
+        self._groups, self._width = groups_of(channels)
+        self._hop_s = self._geometry.hop / sample_rate
 
-    def encode(self, frame: np.ndarray, bitrate: int | None, fresh: bool) -> bytes:
-        assert bitrate is not None
-        before = History() if fresh else self._history
-        groups = self._analyse(frame, bitrate, before)
-        self._latest = groups, self._predict_bits(groups)
-        payload, self._history = self._fit(self._rate, bitrate, before)
-        return payload
+    def start(self, streams: int) -> State:
+        return no_history(streams, self._channels, self._geometry) | {
+            "overlaps": np.zeros((streams, self._groups), np.int64),
+            "loudness": np.zeros((streams, 2)),
+            "rate": np.zeros(streams, rate.RATE_STATE),
+            "copy_rate": np.zeros(streams, rate.RATE_STATE),
+        }
 
-    def copy(self, bitrate: int) -> bytes:
+    def encode(
+        self, state: State, frames: np.ndarray, bitrates: np.ndarray, fresh: np.ndarray
+    ) -> list[bytes]:
+        forget(state, fresh)
+        before = state["headers"].ravel()
+        follow_loudness(frames, state["loudness"], self._hop_s)
+        loudness, groups = state["loudness"][:, 0].repeat(self._groups), self._grouped(frames)
+        self._headers = self._choose_blocks(state, groups, loudness, bitrates)
+        self._analysed = analyse(groups, self._headers, before, loudness, self._geometry)
+        rows = rows_of(self._headers, before, self._width)
+        knots = self._networks.rate_knots(self._analysed.features, rows)
+        self._predicted = rate.predicted_bits(knots, rows.gain.reshape(self._width, -1), len(frames))
+        return self._fit(state, state["rate"], bitrates)
+
+    def copy(self, state: State, bitrates: np.ndarray) -> list[bytes]:
         """It has the same overlaps, so its aliasing cancels against the neighbouring hops'."""
-        return self._fit(self._copy_rate, bitrate, History())[0]
+        history = no_history(len(bitrates), self._channels, self._geometry)
+        return self._fit(history, state["copy_rate"], bitrates)
 
-    def _fit(self, rate: RateControl, bitrate: int, before: History) -> tuple[bytes, History]:
-        groups, predicted = self._latest
-        quality, max_bytes = rate.choose(predicted, bitrate), rate.max_bytes(bitrate)
-        payload, history = b"", History()
-        while predicted[0] and quality >= -_MAX_THINNING:  # digital silence is an empty payload
-            stream = Bitstream.writer(self._tables, max_bytes)
-            written = self._write(
-                stream, groups, max(quality, 0), before, thinning=max(-quality, 0)
-            )
-            if stream.size <= max_bytes:
-                payload, history = stream.finish(), written
+    def _grouped(self, frames: np.ndarray) -> np.ndarray:
+        if self._channels < self._groups * self._width:
+            frames = np.concatenate((frames, 0 * frames[:, :1]), axis=1)
+        return frames.reshape(-1, self._width, frames.shape[2])
+
+    def _choose_blocks(
+        self, state: State, groups: np.ndarray, loudness: np.ndarray, bitrates: np.ndarray
+    ) -> np.ndarray:
+        headers, overlaps = np.zeros(len(groups), HEADER), state["overlaps"].ravel()
+        headers["left"] = overlaps
+        features = blocks.sound_features(groups, loudness, self._geometry)
+        kbps = (bitrates / (1000 * self._channels)).repeat(self._groups)
+        blocks.add_situation(features, headers, state["headers"].ravel(), kbps)
+        costs = self._networks.block_costs(features, overlaps)
+        best = costs.reshape(len(costs), -1).argmin(axis=1)
+        headers["split"], headers["right"] = np.divmod(best, costs.shape[2])
+        overlaps[:] = headers["right"]
+        return headers
+
+    def _fit(self, history: State, rate_state: np.ndarray, bitrates: np.ndarray) -> list[bytes]:
+        """Streams whose hop comes out too large try again at a lower quality."""
+        qualities, max_bytes = rate.choose(rate_state, self._predicted, bitrates, self._hop_s)
+        payloads, spent = [b""] * len(bitrates), np.zeros(len(bitrates), np.int64)
+        streams, headers, analysed = np.arange(len(bitrates)), self._headers, self._analysed
+        before = history
+        while True:
+            bits = Bitstream.writer(self._tables, max_bytes[streams])
+            written = self._write(bits, headers.copy(), analysed, qualities[streams], before)
+            sizes, fits = bits.finish()
+            for place, (stream, size) in enumerate(zip(streams.tolist(), sizes * fits, strict=True)):
+                payloads[stream], spent[stream] = bits.payload(place, size), size
+            if fits.all() and before is history:
+                history.update(written)
                 break
-            quality -= 1 + int(4 * np.log2(stream.size / max(max_bytes, 1)))
-        rate.spend(8 * len(payload), predicted[max(quality, 0)], bitrate)
-        return payload, history
+            put(history, streams[fits], take(written, fits))
+            excess = np.log2(sizes[~fits] / max_bytes[streams[~fits]].clip(min=1))
+            qualities[streams[~fits]] -= 1 + (4 * excess).astype(np.int64)
+            forget(history, streams[qualities[streams] < -_MAX_THINNING])
+            if not len(streams := streams[~fits & (qualities[streams] >= -_MAX_THINNING)]):
+                break
+            headers, analysed = self._of_streams(streams)
+            before = take(history, streams)
+        rate.spend(rate_state, spent, self._predicted, qualities, bitrates, self._hop_s)
+        return payloads
 
-    def _analyse(self, frame: np.ndarray, bitrate: int, before: History) -> list[Analysed]:
-        rows = np.ascontiguousarray(frame.T)
-        loudness, kbps = self._loudness.follow(rows), bitrate / 1000 / len(rows)
-        groups = []
-        for number, channels in enumerate(self._groups):
-            left, earlier = self._overlaps[number], before.groups.get(number)
-            sound = blocks.sound_features(rows[channels], loudness, self._geometry)
-            situation = blocks.situation_features(
-                left, earlier.header.split if earlier else None, kbps
-            )
-            costs = self._networks[0].predict_block_costs(np.concatenate((sound, situation)), left)
-            split, right = divmod(int(costs.argmin()), costs.shape[1])
-            groups.append(analyse(rows[channels], left, right, split, loudness, self._geometry))
-            self._overlaps[number] = right
-        return groups
-
-    def _predict_bits(self, groups: list[Analysed]) -> np.ndarray:
-        """What the hop would cost at each quality."""
-        bits = np.zeros(QUALITIES)
-        for group in groups:
-            if group.header.gains:
-                edges, conditions = self._geometry.band_edges, group.header.conditions(0)
-                features = context.rate_features(group.coefficients, edges, conditions)
-                knots = self._networks[0].predict_rate(features)
-                bits += np.exp2(knots @ _KNOTS_TO_QUALITIES).sum(axis=0) + _HEADER_BITS
-        return np.maximum.accumulate(bits)
+    def _of_streams(self, streams: np.ndarray) -> tuple[np.ndarray, Analysed]:
+        rows = np.arange(len(self._analysed.energies)).reshape(self._width, -1, self._groups)
+        rows = rows[:, streams].reshape(self._width, -1)
+        return self._headers[rows[0]], Analysed(*(x[rows.ravel()] for x in self._analysed))
 
     def _write(
         self,
-        stream: Bitstream,
-        groups: list[Analysed],
-        quality: int,
-        before: History,
-        thinning: int,
-    ) -> History:
-        """`thinning` widens the dead zone, for a hop too costly even at the lowest quality."""
-        history = History(stream.near(quality, before.quality, FIELD_BITS))
-        for number, group in enumerate(groups):
-            header, earlier = group.header, before.groups.get(number)
-            code_header(stream, header, header.angles is not None, self._geometry, earlier)
-            if not header.gains:
-                continue
-            networks = self._networks[header.split]
-            walk = GroupWalk(stream, networks, header, quality, earlier)
-            values = networks.encode_envelope(group.energies, walk.conditions, quality)
-            cells = walk.envelope(_signed_floor(np.abs(values) + 0.5, values, MAX_LATENT))
-            symbols = self._quantise(group, cells, thinning)
-            history.groups[number] = walk.residual(symbols)
-        return history
-
-    def _quantise(self, group: Analysed, cells: np.ndarray, thinning: int) -> np.ndarray:
-        split = group.header.split
-        tiling = self._geometry.tilings[split]
-        sizes = np.abs(group.coefficients) / context.steps_of(cells, tiling)
-        magnitudes = sizes + (0.5 - (1.5**thinning - 1))
-        for own_cells, own_sizes, own in zip(cells, sizes, magnitudes, strict=True):
-            seen, rows = context.distinct_surroundings(
-                own_cells, tiling.cell, own_sizes, tiling.around, 1, NEVER_SENT
-            )
-            own -= self._networks[split].predict_rounding(seen)[rows]
-        return _signed_floor(magnitudes, group.coefficients, MAX_MAGNITUDE)
-
-
-@njit(cache=True)
-def _signed_floor(magnitudes: np.ndarray, signs: np.ndarray, limit: int) -> np.ndarray:
-    symbols = np.empty(magnitudes.shape, np.int64)
-    for row in range(len(symbols)):
-        for i in range(magnitudes.shape[1]):
-            size = int(min(magnitudes[row, i], limit)) if magnitudes[row, i] > 0 else 0
-            symbols[row, i] = -size if signs[row, i] < 0 else size
-    return symbols
+        bits: Bitstream,
+        headers: np.ndarray,
+        analysed: Analysed,
+        qualities: np.ndarray,
+        before: State,
+    ) -> State:
+        """A quality below 0 raises the price of a bit, for a hop too costly even at the lowest."""
+        qualities = qualities.repeat(self._groups)
+        headers["quality"] = np.maximum(qualities, 0)
+        prices = PRICE * np.exp2(headers["quality"] - qualities)
+        walk = Walk(bits, self._networks, headers, before)
+        values = self._networks.encode(analysed.energies, analysed.features, walk.rows)
+        walk.envelope(np.minimum(np.maximum(np.rint(values), -MAX_LATENT), MAX_LATENT))
+        for coefficients in analysed.coefficients.reshape(self._width, len(headers), -1):
+            fine = walk.next_channel().fine
+            if len(walk.channels) == 2:
+                first = walk.channels[0]
+                coefficients = coefficients - fine.coupling * plain_values(np, first.fine, first.halves)
+            in_steps = coefficients * np.exp2(fine.step / -OCTAVE)
+            walk.residual(Targets(in_steps, self._networks.weights["encoder.costs"], prices))
+        return walk.history

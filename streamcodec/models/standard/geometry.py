@@ -5,12 +5,17 @@ the most blocks all slices of time. The envelope and the step size are constant 
 """
 
 import functools
+from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import IntEnum
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from streamcodec.dsp.mdct import ByRange, range_edges
+from streamcodec.dsp.mdct import ByRange, Plan, plan_for, range_edges
+
+Array = Any
+"""numpy's or torch's."""
 
 # By hop: the choices of block counts, and of overlaps, for the bass, the middle and the treble.
 _SPLITS = {
@@ -27,6 +32,7 @@ _OVERLAPS = {
     ),
     256: ((256, 256, 256), (96, 96, 96), (32, 32, 32)),
 }
+_LATENTS = {1024: (144, 16), 256: (56, 8)}
 MAX_SPLITS = 6
 MAX_OVERLAPS = 5
 PASSES = 4
@@ -38,36 +44,28 @@ _OWN_NEIGHBOURS = 12
 
 
 class Plane(IntEnum):
-    """The rows of the array from which the residual network's context is gathered."""
+    """The rows of the array from which a coefficient's context is gathered."""
 
     OWN = 0
-    PREVIOUS = 1
-    BEFORE_PREVIOUS = 2
-    PREVIOUS_STEP = 3
-    PARTNER = 4
-    PARTNER_STEP = 5
-    PLACE = 6
-    ZERO = 7
+    STEP = 1
+    LEVEL = 2
+    PREVIOUS = 3
+    PREVIOUS_STEP = 4
+    PREVIOUS_LEVEL = 5
+    BEFORE_PREVIOUS = 6
+    PARTNER = 7
+    PARTNER_STEP = 8
+    PLACE = 9
+    NOTHING = 10
 
 
-@dataclass(frozen=True)
-class Tiling:
-    """The arrangement for one split: a number of blocks in each range."""
+class Reach(NamedTuple):
+    """What a network that sees a coefficient at a time is run on, by split."""
 
-    blocks: ByRange
-    stride: np.ndarray
-    """Each coefficient's number of blocks, which is how far off its next bin is."""
-    cell: np.ndarray
-    """Each coefficient's cell."""
-    place: np.ndarray
-    """Each coefficient's frequency within its cell, from -16 to 16."""
-    members: np.ndarray
-    """(PASSES, hop / PASSES): the coefficients of each pass."""
-    member_cells: np.ndarray
-    context: np.ndarray
-    """(PASSES, hop / PASSES, n): where in the flattened planes each finds what is known by then."""
-    around: np.ndarray
-    """(hop, n): each coefficient and its neighbours, with `hop` for one that does not exist."""
+    members: Array
+    """(splits, n): the coefficients."""
+    context: Array
+    """(splits, n, inputs): where each finds its inputs in the flattened planes."""
 
 
 @dataclass(frozen=True)
@@ -75,9 +73,20 @@ class Geometry:
     hop: int
     cells_per_band: int
     band_edges: np.ndarray
+    band: np.ndarray
+    """Each coefficient's band."""
     overlaps: tuple[ByRange, ...]
-    tilings: tuple[Tiling, ...]
-    """By split."""
+    splits: tuple[ByRange, ...]
+    transform: Plan
+    trial_transform: Plan
+    """Even blocks of each size with full overlaps, which the choice of blocks is judged by."""
+    stride: np.ndarray
+    """(splits, hop): each coefficient's number of blocks, which is how far off its next bin is."""
+    cell: np.ndarray
+    place: np.ndarray
+    """(splits, hop): each coefficient's frequency within its cell, from -16 to 16."""
+    reaches: dict[str, Reach]
+    """By network."""
     latents: int
     first_latents: int
     """How many latents go in the first of the envelope's two passes."""
@@ -89,24 +98,42 @@ class Geometry:
 
 @functools.cache
 def geometry_of(hop: int) -> Geometry:
-    per_band = hop // _SHORTEST_BLOCK
+    per_band, index = hop // _SHORTEST_BLOCK, np.arange(hop)
     edges = np.cumsum([0, *_BAND_EIGHTHS]) * per_band
-    tilings = tuple(_tiling(edges, blocks) for blocks in _SPLITS[hop])
-    latents, first = (128, 16) if hop == 1024 else (48, 8)
-    return Geometry(hop, per_band, edges, _OVERLAPS[hop], tilings, latents, first)
+    band = np.searchsorted(edges, index, "right") - 1
+    stride = np.repeat(_SPLITS[hop], np.diff(range_edges(hop)), axis=1)
+    cell_bins = np.diff(edges)[band] // per_band
+    row, within = np.divmod((index - edges[band]) // stride, cell_bins)
+    by_split = zip(*map(_reaches, stride), strict=True)
+    names = [*(f"residual.{number}" for number in range(PASSES)), "decoder"]
+    counts = [1 << doublings for doublings in range(per_band.bit_length())]
+    trials = [(hop // n,) * 3 for n in counts], [(n,) * 3 for n in counts]
+    return Geometry(
+        hop,
+        per_band,
+        edges,
+        band,
+        _OVERLAPS[hop],
+        _SPLITS[hop],
+        plan_for(hop, _OVERLAPS[hop], _SPLITS[hop]),
+        plan_for(hop, *trials),
+        stride.copy(),
+        (band * per_band + row * stride + index % stride).astype(np.uint16, order="C"),
+        (16 * (2 * within + 1 - cell_bins) // cell_bins).astype(np.int16, order="C"),
+        {name: _stacked(reaches) for name, reaches in zip(names, by_split, strict=True)},
+        *_LATENTS[hop],
+    )
 
 
-def _tiling(edges: np.ndarray, counts: ByRange) -> Tiling:
-    hop = int(edges[-1])
-    blocks = np.repeat(counts, np.diff(range_edges(hop)))
-    per_band = hop // _SHORTEST_BLOCK
+def _stacked(reaches: Sequence[Reach]) -> Reach:
+    return Reach(*(np.array(part, np.uint16) for part in zip(*reaches, strict=True)))
+
+
+def _reaches(blocks: np.ndarray) -> list[Reach]:
+    """For one split: each pass of the residual network, then the decoder's network."""
+    hop = len(blocks)
     index = np.arange(hop)
     frequency, block = np.divmod(index, blocks)
-    band = np.searchsorted(edges, index, "right") - 1
-    cell_bins = np.diff(edges)[band] // per_band
-    row, within = np.divmod((index - edges[band]) // blocks, cell_bins)
-    cell = band * per_band + row * blocks + block
-    place = 16 * (2 * within + 1 - cell_bins) // cell_bins
 
     def neighbour(bins: int, later: int = 0) -> np.ndarray:
         f, b = frequency + bins, block + later
@@ -118,7 +145,7 @@ def _tiling(edges: np.ndarray, counts: ByRange) -> Tiling:
         return np.where((index + by >= 0) & (index + by < hop), index + by, hop)
 
     def in_plane(plane: Plane, where: np.ndarray) -> np.ndarray:
-        return np.where(where < hop, plane * hop + where, Plane.ZERO * hop)
+        return np.where(where < hop, plane * hop + where, Plane.NOTHING * hop)
 
     # Odd blocks are staggered, so that the second pass already sees its own frequency in time.
     pass_of = np.append(np.take(_PASS_OF_RESIDUE, (frequency + 2 * block) % PASSES), PASSES)
@@ -129,10 +156,10 @@ def _tiling(edges: np.ndarray, counts: ByRange) -> Tiling:
         *(in_plane(Plane.PARTNER, neighbour(bins)) for bins in range(-2, 3)),
         *(
             in_plane(plane, index)
-            for plane in (Plane.PREVIOUS_STEP, Plane.PARTNER_STEP, Plane.PLACE)
+            for plane in (Plane.PREVIOUS_STEP, Plane.PREVIOUS_LEVEL, Plane.PARTNER_STEP, Plane.PLACE)
         ),
     ]
-    members, context = [], []
+    reaches = []
     for number in range(PASSES):
         residue = _PASS_OF_RESIDUE.index(number)
         nearest = sorted(
@@ -145,16 +172,7 @@ def _tiling(edges: np.ndarray, counts: ByRange) -> Tiling:
             neighbour(0, 2),
         ]
         known = [in_plane(Plane.OWN, np.where(pass_of[at] < number, at, hop)) for at in own]
-        members.append(np.flatnonzero(pass_of == number))
-        context.append(np.stack(known + references, axis=1)[members[-1]])
-    around = np.stack([*map(neighbour, (0, -1, 1, -2, 2, -3, 3, -4, 4)), *in_time], axis=1)
-    return Tiling(
-        counts,
-        blocks,
-        cell,
-        place.astype(np.float32),
-        np.stack(members),
-        cell[np.stack(members)],
-        np.stack(context).astype(np.uint16),
-        around.astype(np.uint16),
-    )
+        members = np.flatnonzero(pass_of == number)
+        reaches.append(Reach(members, np.stack((known if number else []) + references, 1)[members]))
+    around = [in_plane(Plane.OWN, at) for at in (*map(neighbour, range(-6, 7)), *in_time)]
+    return [*reaches, Reach(index, np.stack([*around, in_plane(Plane.PARTNER, index)], axis=1))]

@@ -5,16 +5,18 @@ from contextlib import AbstractContextManager, nullcontext
 import numpy as np
 import torch
 
-from streamcodec.entropy.huffman import canonical_code, is_prefix_code
-from streamcodec.entropy.integers import CLASSES, TABLE_SIZE, Codebook, make_codebook
+from streamcodec.entropy.integers import CLASSES, STATES, TABLE_SIZE, make_codebook, make_codes
 from streamcodec.errors import InputError, ModelError
 from streamcodec.models.base import Model, Tensors, identity_of
-from streamcodec.models.standard.bitstream import FIELD_SIZES, Tables
+from streamcodec.models.standard.bitstream import Tables
+from streamcodec.models.standard.compiled import CompiledNetworks
+from streamcodec.models.standard.cuda import CudaNetworks
 from streamcodec.models.standard.decoder import StandardDecoder
 from streamcodec.models.standard.encoder import StandardEncoder
+from streamcodec.models.standard.fields import FIELD_SIZES
 from streamcodec.models.standard.geometry import geometry_of
-from streamcodec.models.standard.inference import CompiledNetworks, TorchNetworks, checked_weights
 from streamcodec.models.standard.network import EXACT
+from streamcodec.models.standard.weights import checked_weights
 
 MAX_BITRATE = 256_000
 # By hop, in bits a second: the least for a channel, and the defaults for one and for a pair.
@@ -31,21 +33,16 @@ class StandardModel(Model):
         if self.hop not in _BITRATES:
             raise ModelError(f"its hop of {self.hop} is not one of the standard design's")
         geometry = geometry_of(self.hop)
-        weights = checked_weights(tensors, geometry)
+        weights = {name: w.numpy() for name, w in checked_weights(tensors, geometry).items()}
         self.identity = identity_of(
             "standard", {n: t for n, t in tensors.items() if n.startswith((*EXACT, "tables"))}
         )
-        self.networks = [
-            CompiledNetworks(weights, geometry, split)
+        self.networks = (
+            CompiledNetworks(weights, geometry)
             if device.type == "cpu"
-            else TorchNetworks(weights, geometry, split, device)
-            for split in range(len(geometry.tilings))
-        ]
-        self.tables = Tables(
-            _codebook(tensors, "envelope"),
-            _codebook(tensors, "residual"),
-            {field: _field_code(tensors, field) for field in FIELD_SIZES},
+            else CudaNetworks(weights, geometry, device)
         )
+        self.tables = _tables(tensors)
 
     def streaming(self) -> AbstractContextManager[object]:
         return nullcontext() if self.device.type == "cpu" else super().streaming()
@@ -78,19 +75,16 @@ def _table(tensors: Tensors, name: str, shape: tuple[int, ...], dtype: torch.dty
     return tensor.numpy()
 
 
-def _codebook(tensors: Tensors, name: str) -> Codebook:
-    lengths = _table(tensors, f"{name}.lengths", (CLASSES, TABLE_SIZE), torch.uint8)
-    hazards = _table(tensors, f"{name}.hazards", (2, CLASSES), torch.int32)
+def _tables(tensors: Tensors) -> Tables:
+    fields = _table(tensors, "fields", (len(FIELD_SIZES), FIELD_SIZES.max()), torch.uint8)
+    books = [
+        (
+            _table(tensors, f"{name}.lengths", (states, CLASSES, TABLE_SIZE), torch.uint8),
+            _table(tensors, f"{name}.hazards", (2, CLASSES), torch.int32),
+        )
+        for name, states in (("envelope", 1), ("residual", STATES))
+    ]
     try:
-        return make_codebook(lengths, hazards)
+        return Tables(make_codes(fields, FIELD_SIZES), *(make_codebook(*book) for book in books))
     except ValueError as error:
-        raise ModelError(f"its table {name} is damaged: {error}") from None
-
-
-def _field_code(
-    tensors: Tensors, field: str
-) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
-    lengths = _table(tensors, field, (FIELD_SIZES[field],), torch.uint8)
-    if not (lengths.all() and is_prefix_code(lengths)):
-        raise ModelError(f"its table {field} is damaged")
-    return (lengths, *canonical_code(lengths))
+        raise ModelError(f"its tables are damaged: {error}") from None

@@ -9,27 +9,41 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from types import ModuleType
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
+from streamcodec.entropy.integers import CLASSES, HISTOGRAM_BINS
+from streamcodec.models.standard.analysis import BAND_FEATURES
 from streamcodec.models.standard.blocks import feature_count
 from streamcodec.models.standard.context import (
+    CELL_INPUTS,
     CELL_OUTPUTS,
-    CHANGES,
-    LATENT_SCALE,
+    COUPLING,
+    GATE,
     LIMIT,
     OCTAVE,
-    REFERENCE_LATENTS,
+    Fine,
 )
-from streamcodec.models.standard.geometry import BANDS, PASSES, Geometry
-from streamcodec.models.standard.header import CONDITIONS, QUALITIES
+from streamcodec.models.standard.geometry import BANDS, PASSES, Array, Geometry
+from streamcodec.models.standard.header import (
+    CHANGES,
+    CONDITIONS,
+    FIRST,
+    GAP,
+    QUALITIES,
+    QUALITY,
+    QUIET,
+    SECOND,
+    Rows,
+)
 from streamcodec.models.standard.synthesis import NOISE_FRAMES
 
 EXACT = ("inverse", "prior", "residual")
 RATE_KNOTS = 7
 MAX_LATENT = 4095
-NEVER_SENT = 0.25
-"""In steps: `rounding` cannot lift a smaller coefficient above zero."""
-Array = Any
+LATENT_SCALE = 4
+STACK_DEPTH = 3
+PRIOR_OUTPUTS = 4
+_REFERENCE_LATENTS = 40
 
 
 class Activation(NamedTuple):
@@ -43,69 +57,75 @@ LINEAR = Activation(-math.inf, math.inf, False)
 RELU = Activation(0.0, math.inf, False)
 UNSIGNED = Activation(0.0, float(LIMIT), True)
 SIGNED = Activation(-float(LIMIT), float(LIMIT), True)
-_USUAL_NOISE = Activation(-math.inf, -1.5 * OCTAVE, False)
-_NOISE = Activation(-math.inf, 0.5 * OCTAVE, False)
-STACKS = {"rounding": 2, "decoder": 3} | {f"residual.{number}": 3 for number in range(PASSES)}
-"""The networks that see a coefficient at a time, and how many layers each has."""
 
 
-def layer_shapes(geometry: Geometry) -> dict[str, tuple[int, int, bool, bool]]:
-    """Each layer's inputs and outputs, whether it differs by split, and its bias by band."""
-    cells, first, rest = geometry.cells_per_band, geometry.first_latents, geometry.latents
-    tiling = geometry.tilings[0]
-    summary = CONDITIONS + CHANGES + 2 * REFERENCE_LATENTS
-    context = CELL_OUTPUTS + tiling.context.shape[2]
-    around = CELL_OUTPUTS + 2 + tiling.around.shape[1]
-    width = 96 if geometry.hop == 1024 else 48
-    shapes = {
-        "encoder.0": (6 * cells + CONDITIONS, width * 2 // 3, True, True),
-        "encoder.1": (2 * width, width * 2 // 3, False, False),
-        "encoder.2": (width * 2 // 3, cells, True, True),
-        "encoder.3": (geometry.cells, geometry.latents, True, False),
-        "inverse.0": (geometry.latents, geometry.cells, True, False),
-        "inverse.1": (6 * cells + CONDITIONS, width, True, True),
-        "inverse.2": (3 * width, width, False, True),
-        "inverse.3": (width + cells + CONDITIONS, cells * CELL_OUTPUTS, True, True),
-        "prior.0.0": (summary, 64, True, False),
-        "prior.0.1": (64, 2 * first, True, False),
-        "prior.1.0": (summary + first, 96, True, False),
-        "prior.1.1": (96, 2 * (rest - first), True, False),
-        "rounding.0": (around, 24, False, False),
-        "rounding.1": (24, 1, False, False),
-        "decoder.0": (around, 32, False, False),
-        "decoder.1": (32, 16, False, False),
-        "decoder.2": (16, 2, False, False),
-        "blocks.0": (feature_count(geometry), 48, False, False),
-        "blocks.1": (48, len(geometry.tilings) + len(geometry.overlaps), False, False),
-        "rate.0": (2 * BANDS + CONDITIONS, 64, False, False),
-        "rate.1": (64, RATE_KNOTS, False, False),
+class Layer(NamedTuple):
+    inputs: int
+    outputs: int
+    by_split: bool = False
+    taps: int = 0
+    """If above 0, it is a convolution over so many bands, which also sees the row's conditions."""
+
+
+def layers_of(geometry: Geometry) -> dict[str, Layer]:
+    cells, first, latents = geometry.cells_per_band, geometry.first_latents, geometry.latents
+    sketch = cells + 1  # a band's levels, and its likeness to the other channel
+    narrow, wide = (64, 96) if geometry.hop == 1024 else (48, 64)
+    summary = CONDITIONS + CHANGES + 2 * _REFERENCE_LATENTS
+    layers = {
+        "encoder.0": Layer(2 * sketch, narrow, by_split=True, taps=3),
+        "encoder.1": Layer(narrow, narrow, taps=3),
+        "encoder.2": Layer(narrow, narrow, taps=3),
+        "encoder.3": Layer(narrow, sketch, by_split=True, taps=1),
+        "encoder.4": Layer(BANDS * sketch, latents, by_split=True),
+        "inverse.0": Layer(latents, BANDS * sketch, by_split=True),
+        "inverse.1": Layer(2 * sketch, wide, by_split=True, taps=3),
+        "inverse.2": Layer(wide, wide, taps=3),
+        "inverse.3": Layer(wide, wide, taps=3),
+        "inverse.4": Layer(wide + 2 * sketch, cells * CELL_OUTPUTS, by_split=True, taps=1),
+        "decoder.0": Layer(CELL_INPUTS + geometry.reaches["decoder"].context.shape[2], 48),
+        "decoder.1": Layer(48, 16),
+        "decoder.2": Layer(16, 2),
+        "blocks.0": Layer(feature_count(geometry), 128),
+        "blocks.1": Layer(128, 64),
+        "blocks.2": Layer(64, len(geometry.splits) + len(geometry.overlaps)),
+        "rate.0": Layer(BAND_FEATURES * BANDS + CONDITIONS - QUIET, 96),
+        "rate.1": Layer(96, RATE_KNOTS),
     }
+    for number, (known, count) in enumerate(((0, first), (first, latents - first))):
+        layers[f"prior.{number}.0"] = Layer(summary + known, 96, by_split=True)
+        layers[f"prior.{number}.1"] = Layer(96, 80)
+        layers[f"prior.{number}.2"] = Layer(80, PRIOR_OUTPUTS * count, by_split=True)
     for number in range(PASSES):
-        shapes[f"residual.{number}.0"] = (context, 56, False, False)
-        shapes[f"residual.{number}.1"] = (56, 24, False, False)
-        shapes[f"residual.{number}.2"] = (24, 1, False, False)
-    return shapes
+        context = geometry.reaches[f"residual.{number}"].context.shape[2]
+        layers[f"residual.{number}.0"] = Layer(CELL_INPUTS + context, 80 if number else 48)
+        layers[f"residual.{number}.1"] = Layer(80 if number else 48, 32)
+        layers[f"residual.{number}.2"] = Layer(32, 1)
+    return layers
 
 
 def weight_shapes(geometry: Geometry) -> dict[str, tuple[int, ...]]:
-    """Every tensor that `Networks` needs. Those that differ by split have that axis first."""
-    splits = len(geometry.tilings)
+    """Every tensor of a model but its tables. A layer's first axis is the split, or of length 1."""
+    splits = len(geometry.splits)
     shapes: dict[str, tuple[int, ...]] = {
         "decoder.noise": (2, NOISE_FRAMES),
         "encoder.floor": (3, BANDS, 1),
         "encoder.gain": (splits, QUALITIES, geometry.latents),
+        "encoder.costs": (CLASSES, 2, HISTOGRAM_BINS),
+        "encoder.shapes": (2, 4),  # of the distributions that training fitted
         "inverse.gain": (splits, QUALITIES, geometry.latents),
         "blocks.together": (len(geometry.overlaps), splits, len(geometry.overlaps)),
-        "prior.each": (splits, 4, geometry.latents),
+        "prior.each": (2, geometry.latents),
     }
-    for name, (inputs, outputs, by_split, by_band) in layer_shapes(geometry).items():
-        shapes[f"{name}.w"] = (splits,) * by_split + (inputs, outputs)
-        shapes[f"{name}.b"] = (splits,) * by_split + (BANDS,) * by_band + (outputs,)
+    for name, (inputs, outputs, by_split, taps) in layers_of(geometry).items():
+        versions = splits if by_split else 1
+        shapes[f"{name}.w"] = versions, taps * inputs + CONDITIONS if taps else inputs, outputs
+        shapes[f"{name}.b"] = versions, BANDS if taps else 1, outputs
     return shapes
 
 
 class Networks(ABC):
-    """Rows are channel-hops. Arrays are those of `xp`, which is numpy or torch."""
+    """Arrays are those of `xp`, which is numpy or torch, and have a row for each of `rows`."""
 
     xp: ModuleType
 
@@ -114,93 +134,112 @@ class Networks(ABC):
         self.geometry = geometry
 
     @abstractmethod
-    def layer(self, name: str, x: Array, activation: Activation = LINEAR) -> Array:
-        """A dense layer along the last axis, with the weights of each row's split."""
+    def layer(self, name: str, x: Array, rows: Rows | None, activation: Activation) -> Array:
+        """Only layers by split, and convolutions, need `rows`."""
 
     @abstractmethod
     def activate(self, x: Array, activation: Activation) -> Array: ...
 
     @abstractmethod
-    def lookup(self, name: str, quality: Array = None) -> Array:
-        """Each row's entry in a table by split, and by quality if one is given."""
+    def gain(self, name: str, rows: Rows) -> Array:
+        """Each row's entry in a table by split and quality."""
 
     @abstractmethod
-    def taps(self, x: Array) -> Array:
-        """Each band between its two neighbours: a dense layer on this is a convolution."""
+    def spread(self, cells: Array, split: Array) -> Fine: ...
 
     @abstractmethod
-    def beside(self, x: Array, conditions: Array) -> Array:
-        """Each band followed by its row's conditions."""
+    def stack(
+        self, name: str, cells: Array, planes: Array, opened: Array, split: Array, hidden: Activation
+    ) -> Array:
+        """(outputs, rows, members) of a network that sees one coefficient's cell and context.
 
-    def stack(self, name: str, x: Array, hidden: Activation) -> Array:
-        """One of STACKS, whose last layer is linear: (rows, inputs) -> (outputs, rows)."""
-        for number in range(STACKS[name] - 1):
-            x = self.layer(f"{name}.{number}", x, hidden)
-        return self.layer(f"{name}.{STACKS[name] - 1}", x).T
+        The cell's level is added to the first output. Only the `opened` coefficients' count.
+        """
 
-    def levels(self, energies: Array, conditions: Array) -> Array:
-        """(rows, cells) -> (rows, bands, cells a band), on a floor that sinks as quality rises."""
+    def sketch(self, energies: Array, features: Array, rows: Rows) -> Array:
+        """(rows, bands, cells a band + 1). Levels stand on a floor that sinks as quality rises."""
         base, by_quality, by_quiet = self.weights["encoder.floor"]
-        quiet = conditions[:, 2] + conditions[:, 7] * (conditions[:, 7] > 0)
-        floor = base + by_quality * conditions[:, 0, None, None] + by_quiet * quiet[:, None, None]
-        energies = energies.reshape(len(energies), BANDS, -1)
-        return self.xp.log2(energies + self.xp.exp2(floor)) * (OCTAVE / 2)
+        conditions = rows.conditions[:, :, None, None]
+        quiet = conditions[:, QUIET] + conditions[:, GAP] * (conditions[:, GAP] > 0)
+        floor = self.xp.exp2(base + by_quality * conditions[:, QUALITY] + by_quiet * quiet)
+        levels = self.xp.log2(energies.reshape(len(energies), BANDS, -1) + floor) * (OCTAVE / 2)
+        return self.xp.concatenate((levels, features[:, -1, :, None]), 2)
 
-    def encode(self, levels: Array, partners: Array, conditions: Array, quality: Array) -> Array:
-        """The CAE: (rows, latents) values for the SBA. `partners` is the other channel's levels."""
-        x = self.layer("encoder.0", self._band_inputs(levels, partners, conditions), RELU)
-        x = self.layer("encoder.1", self.taps(x), RELU)
-        x = (levels + self.layer("encoder.2", x)).reshape(len(x), -1)
-        return self.layer("encoder.3", x) * self.lookup("encoder.gain", quality)
+    def encode(self, energies: Array, features: Array, rows: Rows) -> Array:
+        """The CAE: (rows, latents) values for the SBA."""
+        sketch = self.sketch(energies, features, rows)
+        x = self.layer("encoder.0", self._with_partners(sketch, rows), rows, RELU)
+        x = self.layer("encoder.2", self.layer("encoder.1", x, rows, RELU), rows, RELU) + x
+        x = (sketch + self.layer("encoder.3", x, rows, LINEAR)).reshape(len(x), -1)
+        return self.layer("encoder.4", x, rows, LINEAR) * self.gain("encoder.gain", rows)
 
-    def outline(self, latents: Array, quality: Array) -> Array:
-        """The inverse CAE's first layer: rough levels. Streaming runs it in float64."""
-        x = self.layer("inverse.0", latents * self.lookup("inverse.gain", quality), SIGNED)
-        return x.reshape(len(x), BANDS, -1)
+    def envelope(self, latents: Array, rows: Rows) -> Array:
+        """The inverse CAE: (rows, cells, CELL_OUTPUTS). Streaming runs its first layer in float64."""
+        xp, count, per_band = self.xp, len(latents), self.geometry.cells_per_band
+        x = self.layer("inverse.0", latents * self.gain("inverse.gain", rows), rows, SIGNED)
+        sketches = self._with_partners(x.reshape(count, BANDS, -1), rows)
+        x = self.layer("inverse.1", sketches, rows, UNSIGNED)
+        deep = self.layer("inverse.3", self.layer("inverse.2", x, rows, UNSIGNED), rows, UNSIGNED)
+        x = xp.concatenate((self.activate(x + deep, UNSIGNED), sketches), 2)
+        cells = self.layer("inverse.4", x, rows, SIGNED).reshape(count, -1, CELL_OUTPUTS)
+        # The coupling is said as a correlation. It is the one output that need not be exact.
+        gap = (sketches[..., :per_band] - sketches[..., per_band + 1 : -1]).reshape(count, -1, 1)
+        ratio = xp.exp2(gap.clip(max=4 * OCTAVE) / OCTAVE) / 64
+        return xp.concatenate((cells[..., :COUPLING], cells[..., COUPLING:] * ratio), 2)
 
-    def envelope(self, outline: Array, partners: Array, conditions: Array) -> Array:
-        """The rest of the inverse CAE: (rows, cells, CELL_OUTPUTS)."""
-        x = self.layer("inverse.1", self._band_inputs(outline, partners, conditions), UNSIGNED)
-        x = self.layer("inverse.2", self.taps(x), UNSIGNED)
-        x = self.beside(self.xp.concatenate((x, outline), axis=2), conditions)
-        return self.layer("inverse.3", x, SIGNED).reshape(len(x), -1, CELL_OUTPUTS)
+    def gates(self, cells: Array) -> Array:
+        """(rows, bands). Below zero a band is shut: it is not coded, and noise stands in for it."""
+        return cells[..., GATE].reshape(len(cells), BANDS, -1).sum(2)
 
-    def prior(self, number: int, summary: Array, each: Array, known: Array) -> Array:
-        """(rows, 2, latents of pass `number`): their means in quarters, and their log scales."""
-        first = self.geometry.first_latents
-        if number:
-            known = self.activate(known * LATENT_SCALE, SIGNED)
-            summary = self.xp.concatenate((summary, known), axis=1)
-        x = self.layer(f"prior.{number}.0", summary, UNSIGNED)
-        x = self.layer(f"prior.{number}.1", x).reshape(len(x), 2, -1)
+    def opened(self, gates: Array, rows: Rows) -> Array:
+        """(rows, bands). A second channel leans on the first, so it opens the first one's band too."""
+        own = (gates >= 0) & (rows.gain > 0)[:, None]
+        return own | (own[rows.partner] & (rows.conditions[:, FIRST, None] > 0))
+
+    def prior(self, number: int, known: Array, others: Array, rows: Rows) -> tuple[Array, Array]:
+        """For the latents of pass `number`: their means in quarters, and their log scales.
+
+        `known` has those of earlier passes. `others` is (rows, 2, latents): the previous hop's and
+        the first channel's, or zeros.
+        """
+        xp, first = self.xp, self.geometry.first_latents
         own = slice(first, None) if number else slice(first)
-        each = (each * self.lookup("prior.each"))[..., own]
-        return self.activate(x + each[:, :2] + each[:, 2:], SIGNED)
+        others = self.activate(others * LATENT_SCALE, SIGNED)
+        summary = others[..., :_REFERENCE_LATENTS].reshape(len(others), -1)
+        known = self.activate(known * LATENT_SCALE, SIGNED)
+        x = xp.concatenate((rows.conditions, rows.changes, summary, known), 1)
+        for depth, activation in enumerate((UNSIGNED, UNSIGNED, SIGNED)):
+            x = self.layer(f"prior.{number}.{depth}", x, rows, activation)
+        x, others = x.reshape(len(x), PRIOR_OUTPUTS, -1), others[..., own]
+        sizes = abs(others).clip(max=4 * LATENT_SCALE) * self.weights["prior.each"][:, own]
+        return x[:, 0] + (x[:, 2:] * others).sum(1) / 64, x[:, 1] + sizes.sum(1)
 
-    def residual(self, number: int, context: Array) -> Array:
-        """A row a coefficient of pass `number` -> its log scale, in steps."""
-        return self.stack(f"residual.{number}", context, UNSIGNED)[0] + context[:, 0]
+    def residual(
+        self, number: int, cells: Array, planes: Array, opened: Array, split: Array
+    ) -> Array:
+        """(rows, members): the log scale, in steps, of each coefficient of pass `number`."""
+        return self.stack(f"residual.{number}", cells, planes, opened, split, UNSIGNED)[0]
 
-    def rounding(self, surroundings: Array) -> Array:
-        """How much of a step the encoder takes off each magnitude before rounding it."""
-        return self.xp.tanh(self.stack("rounding", surroundings, RELU)[0] / 32) * 0.35 + 0.1
-
-    def reconstruction(self, surroundings: Array) -> tuple[Array, Array]:
-        """In steps: what to add to a magnitude above zero, and the noise to put in for a zero."""
-        shift, noise = self.stack("decoder", surroundings, RELU)
-        noise = noise + self.activate(surroundings[:, 0], _USUAL_NOISE)
-        return self.xp.tanh(shift / 32) * 0.6, self.xp.exp2(self.activate(noise, _NOISE) / OCTAVE)
+    def reconstruct(
+        self, cells: Array, planes: Array, opened: Array, split: Array, halves: Array, fill: Array
+    ) -> Array:
+        """(rows, hop) in steps: each value at its expected place, and `fill` scaled for the zeros."""
+        xp = self.xp
+        noise, shift = self.stack("decoder", cells, planes, opened, split, RELU)
+        noise = 0.7 + 0.7 * xp.tanh(noise / 46 - 0.7)
+        return xp.where(halves == 0, noise * fill, halves / 2 + xp.sign(halves) * xp.tanh(shift / 32))
 
     def block_costs(self, features: Array, left: Array) -> Array:
-        """(rows, splits, right overlaps): each choice's cost in bits and error, in per cent."""
-        x = self.layer("blocks.1", self.layer("blocks.0", features, RELU))
-        splits = len(self.geometry.tilings)
+        """(groups, splits, right overlaps): each choice's cost in bits and error, in per cent."""
+        x = self.layer("blocks.1", self.layer("blocks.0", features, None, RELU), None, RELU)
+        x, splits = self.layer("blocks.2", x, None, LINEAR), len(self.geometry.splits)
         return x[:, :splits, None] + x[:, None, splits:] + self.weights["blocks.together"][left]
 
-    def rate_knots(self, features: Array) -> Array:
-        """log2 of a channel-hop's bits at evenly spaced qualities, for rate control."""
-        return self.layer("rate.1", self.layer("rate.0", features, RELU)) / OCTAVE
+    def rate_knots(self, features: Array, rows: Rows) -> Array:
+        """log2 of a row's bits at evenly spaced qualities, for rate control."""
+        x = self.xp.concatenate((features.reshape(len(features), -1), rows.conditions[:, QUIET:]), 1)
+        return self.layer("rate.1", self.layer("rate.0", x, None, RELU), None, LINEAR) / OCTAVE
 
-    def _band_inputs(self, own: Array, partners: Array, conditions: Array) -> Array:
-        taps = self.taps(self.xp.concatenate((own, partners), axis=2))
-        return self.beside(taps, conditions)
+    def _with_partners(self, x: Array, rows: Rows) -> Array:
+        paired = (rows.conditions[:, FIRST] + rows.conditions[:, SECOND]) / 16
+        return self.xp.concatenate((x, x[rows.partner] * paired[:, None, None]), 2)

@@ -1,8 +1,9 @@
 """Rate control without look-ahead: as steady a quality as a small reserve of bits allows."""
 
 import numpy as np
+from numba import njit
 
-from streamcodec.models.standard.header import QUALITIES
+from streamcodec.models.standard.header import QUALITIES, USUAL_HEADER_BITS
 
 # The reserve swings by under 0.3 s of bits, so any 10 s are within 3% of the request.
 _RESERVE_S = 0.147
@@ -15,34 +16,79 @@ _BRAKE_S = 0.07
 _CALIBRATION_S = 0.25
 
 
-class RateControl:
-    """Call `choose` and then `spend` for each hop."""
+RATE_STATE = np.dtype(
+    [
+        ("saved_s", np.float64),
+        ("hops", np.float64),
+        ("log_calibration", np.float64),  # of real bits over predicted ones
+        ("usual", np.float64, QUALITIES),  # recent predictions
+    ]
+)
+"""A stream's state, which starts as zeros. Call `choose` and then `spend` for each hop."""
 
-    def __init__(self, hop_seconds: float) -> None:
-        self._hop_s = hop_seconds
-        self._saved_s = 0.0
-        self._usual = np.zeros(QUALITIES)
-        self._hops = 0
-        self._calibration = 1.0
 
-    def max_bytes(self, bitrate: int) -> int:
-        affordable_s = self._hop_s + self._saved_s + _RESERVE_S
-        return int(min(affordable_s, _MAX_PACKET * self._hop_s) * bitrate / 8)
+@njit(cache=True, nogil=True)
+def predicted_bits(knots: np.ndarray, gains: np.ndarray, streams: int) -> np.ndarray:
+    """(streams, QUALITIES), from the rate network's output for (channels, groups) rows."""
+    bits = np.zeros((streams, QUALITIES))
+    for channel, group in np.ndindex(gains.shape):
+        own, stream = knots[channel * gains.shape[1] + group], group * streams // gains.shape[1]
+        most = 0.0
+        for quality in range(QUALITIES if gains[channel, group] else 0):
+            place = quality * (len(own) - 1) / (QUALITIES - 1)
+            below = min(int(place), len(own) - 2)
+            log_bits = own[below] + (place - below) * (own[below + 1] - own[below])
+            most = max(most, 2 ** min(log_bits, 30.0))
+            bits[stream, quality] += most + USUAL_HEADER_BITS * (channel == 0)
+    return bits
 
-    def choose(self, predicted_bits: np.ndarray, bitrate: int) -> int:
-        """The quality for a hop, from what it is predicted to cost at each."""
-        self._hops += 1
-        self._usual += (predicted_bits - self._usual) * max(1 / self._hops, self._hop_s / _MEMORY_S)
-        mean = bitrate * self._hop_s / self._calibration
+
+@njit(cache=True, nogil=True)
+def choose(
+    states: np.ndarray, predicted: np.ndarray, bitrates: np.ndarray, hop_s: float
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each stream's quality for a hop, and the most bytes that the hop may take."""
+    qualities, max_bytes = np.zeros(len(states), np.int64), np.zeros(len(states), np.int64)
+    for stream, state in enumerate(states):
+        state["hops"] += 1
+        usual, saved_s, bits = state["usual"], state["saved_s"], predicted[stream]
+        mean = bitrates[stream] * hop_s / np.exp(state["log_calibration"])
         # The quality at which recent audio would have met the request, and repaid any debt.
-        quality = int(np.abs(self._usual - mean * (1 + self._saved_s / _REPAY_S)).argmin())
-        least = 1 - (_AIMED_RESERVE_S - self._saved_s) / _BRAKE_S
-        most = min(1 + (_AIMED_RESERVE_S + self._saved_s) / _BRAKE_S, _AIMED_MAX_PACKET)
-        lowest, past_highest = np.searchsorted(predicted_bits, (mean * least, mean * most)).tolist()
-        return max(min(max(quality, lowest), past_highest - 1), 0)
+        steady, aim = 0, mean * (1 + saved_s / _REPAY_S)
+        least = mean * (1 - (_AIMED_RESERVE_S - saved_s) / _BRAKE_S)
+        most = mean * min(1 + (_AIMED_RESERVE_S + saved_s) / _BRAKE_S, _AIMED_MAX_PACKET)
+        lowest = highest = 0
+        for quality in range(QUALITIES):
+            usual[quality] += (bits[quality] - usual[quality]) * _share(state, hop_s / _MEMORY_S)
+            steady = quality if abs(usual[quality] - aim) < abs(usual[steady] - aim) else steady
+            lowest += bits[quality] < least
+            highest = quality if bits[quality] < most else highest
+        qualities[stream] = min(max(steady, lowest), highest)
+        affordable_s = min(hop_s + saved_s + _RESERVE_S, _MAX_PACKET * hop_s)
+        max_bytes[stream] = affordable_s * bitrates[stream] / 8
+    return qualities, max_bytes
 
-    def spend(self, bits: int, predicted_bits: float, bitrate: int) -> None:
-        self._saved_s = min(self._saved_s + self._hop_s - bits / bitrate, _RESERVE_S)
+
+@njit(cache=True, nogil=True)
+def spend(
+    states: np.ndarray,
+    sizes: np.ndarray,
+    predicted: np.ndarray,
+    qualities: np.ndarray,
+    bitrates: np.ndarray,
+    hop_s: float,
+) -> None:
+    for stream, state in enumerate(states):
+        bits = 8 * sizes[stream]
+        state["saved_s"] = min(state["saved_s"] + hop_s - bits / bitrates[stream], _RESERVE_S)
         if bits:
-            miss = bits / (predicted_bits * self._calibration)
-            self._calibration *= miss ** max(1 / self._hops, self._hop_s / _CALIBRATION_S)
+            miss = np.log(bits / predicted[stream, max(qualities[stream], 0)])
+            state["log_calibration"] += (miss - state["log_calibration"]) * _share(
+                state, hop_s / _CALIBRATION_S
+            )
+
+
+@njit(cache=True)
+def _share(state: np.void, usual: float) -> float:
+    """Of the latest hop in a running mean."""
+    return max(1 / state["hops"], usual)

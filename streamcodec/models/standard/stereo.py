@@ -14,44 +14,54 @@ REGIONS = len(REGION_BANDS) - 1
 # By region, in octaves of the two channels' energy product.
 _WORTH_CHANGING = (0.6, 0.6, 0.5, 0.3, 0.2, 0.2)
 # Where only the envelope is sent, each ear's own envelope counts for more than a small saving.
-_WORTH_APART = (0.0, 0.0, 0.25, 0.6, 1.2, 1.2)
+WORTH_APART = np.array([0.0, 0.0, 0.25, 0.6, 1.2, 1.2])
 
 
 @njit(cache=True)
-def choose_angles(pair: np.ndarray, band_edges: np.ndarray) -> np.ndarray:
-    """Each region keeps the angle of the one below, which costs one bit, unless another pays."""
-    angles = np.zeros(REGIONS, np.int64)
-    kept = CENTRE
-    total = np.sum(pair.astype(np.float64) ** 2)
+def expected_angle(header: np.void, before: np.void, region: int) -> int:
+    """The one that costs a single bit: the last hop's if there is one, or the region below's."""
+    if before["gains"][0]:
+        return before["angles"][region]
+    return header["angles"][region - 1] if region else CENTRE
+
+
+@njit(cache=True, fastmath=True)
+def choose_angles(
+    pair: np.ndarray, header: np.void, before: np.void, band_edges: np.ndarray, apart: np.ndarray
+) -> None:
+    """Each region gets the expected angle unless another pays. `apart` is like WORTH_APART."""
+    sums = np.zeros((REGIONS, 3))
     for region in range(REGIONS):
         ll = rr = lr = 0.0
         for i in range(band_edges[REGION_BANDS[region]], band_edges[REGION_BANDS[region + 1]]):
-            left, right = np.float64(pair[0, i]), np.float64(pair[1, i])
+            left, right = np.float64(pair[0, np.uint64(i)]), np.float64(pair[1, np.uint64(i)])
             ll, rr, lr = ll + left * left, rr + right * right, lr + left * right
+        sums[region, 0], sums[region, 1], sums[region, 2] = ll, rr, lr
+    total = sums[:, :2].sum()
+    for region in range(REGIONS):
+        ll, rr, lr = sums[region, 0], sums[region, 1], sums[region, 2]
+        kept, least = expected_angle(header, before, region), 1e30
         best = round(np.arctan2(2 * lr, ll - rr) / (2 * np.pi) * ANGLES) % ANGLES
-        options, apart = (kept, best, 0), min(ll, rr) > 0.1 * max(ll, rr)
         floor = 1e-3 * (ll + rr) + 1e-7 * total + 1e-40
-        costs = np.zeros(len(options))
-        for option, angle in enumerate(options):
+        for angle in (kept, best, 0):
             turn = 2 * np.pi * angle / ANGLES
             excess = 0.5 * (ll - rr) * np.cos(turn) + lr * np.sin(turn)
+            beside = angle == 0 and min(ll, rr) > 0.1 * max(ll, rr)
             # The weaker direction must not end up first, unless it is left beside right.
-            first = 0.5 * (ll + rr) + (excess if apart and angle == 0 else abs(excess))
-            costs[option] = np.log2((first + floor) * (0.5 * (ll + rr) - excess + floor))
-            costs[option] += (angle != kept) * _WORTH_CHANGING[region] * 1024 / pair.shape[1]
-            costs[option] -= (apart and angle == 0) * _WORTH_APART[region]
-        angles[region] = kept = options[costs.argmin()]
-    return angles
+            first = 0.5 * (ll + rr) + (excess if beside else abs(excess))
+            cost = np.log2((first + floor) * (0.5 * (ll + rr) - excess + floor))
+            cost += (angle != kept) * _WORTH_CHANGING[region] * 1024 / pair.shape[1]
+            if (cost := cost - beside * apart[region]) < least:
+                least, header["angles"][region] = cost, angle
 
 
-@njit(cache=True)
-def rotate(pair: np.ndarray, angles: np.ndarray, band_edges: np.ndarray, sense: int) -> np.ndarray:
-    """(2, hop) left and right -> first and second; a `sense` of -1 goes back."""
-    turned = np.empty(pair.shape, np.float32)
+@njit(cache=True, fastmath=True)
+def rotate(pair: np.ndarray, header: np.void, band_edges: np.ndarray, sense: float) -> None:
+    """(2, hop) left and right -> first and second, in place; a `sense` of -1 goes back."""
     for region in range(REGIONS):
-        turn = sense * np.pi * angles[region] / ANGLES
-        cos, sin = np.cos(turn), np.sin(turn)
-        for i in range(band_edges[REGION_BANDS[region]], band_edges[REGION_BANDS[region + 1]]):
-            turned[0, i] = cos * pair[0, i] + sin * pair[1, i]
-            turned[1, i] = cos * pair[1, i] - sin * pair[0, i]
-    return turned
+        turn = sense * np.pi * header["angles"][region] / ANGLES
+        cos, sin = np.float32(np.cos(turn)), np.float32(np.sin(turn))
+        low, high = band_edges[REGION_BANDS[region]], band_edges[REGION_BANDS[region + 1]]
+        first, second = pair[0, low:high], pair[1, low:high]
+        for i in range(high - low):
+            first[i], second[i] = cos * first[i] + sin * second[i], cos * second[i] - sin * first[i]

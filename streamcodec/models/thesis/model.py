@@ -1,13 +1,16 @@
 """Streaming with a thesis model. Channels are coded one by one, and every packet stands alone."""
 
+from collections.abc import Sequence
+from contextlib import suppress
+
 import numpy as np
 import torch
 from torch import nn
 
 from streamcodec.dsp.transform import dct4, hann
 from streamcodec.entropy.huffman import is_prefix_code
-from streamcodec.errors import InputError, ModelError
-from streamcodec.models.base import Model, Tensors, identity_of
+from streamcodec.errors import FormatError, InputError, ModelError
+from streamcodec.models.base import Model, State, Tensors, identity_of
 from streamcodec.models.thesis import payload
 from streamcodec.models.thesis.network import FRAME, HOP, OUTPUT_SCALE, STAGES, Stage, threshold
 from streamcodec.models.thesis.payload import StageCode
@@ -59,17 +62,25 @@ class ThesisEncoder:
         self._model = model
         self._workspace = Workspace(model.device)
 
-    def encode(self, frame: np.ndarray, bitrate: int | None, fresh: bool) -> bytes:
+    def start(self, streams: int) -> State:
+        return {}
+
+    def encode(
+        self, state: State, frames: np.ndarray, bitrates: np.ndarray, fresh: np.ndarray
+    ) -> list[bytes]:
+        return [self._payload(frame) for frame in frames]
+
+    def copy(self, state: State, bitrates: np.ndarray) -> None:
+        return None
+
+    def _payload(self, frame: np.ndarray) -> bytes:
         model = self._model
         codes = []
-        for spectrum in torch.from_numpy(dct4(frame.T * _WINDOW)).to(model.device):
+        for spectrum in torch.from_numpy(dct4(frame * _WINDOW)).to(model.device):
             main = self._analyse(0, spectrum)
             residual = self._analyse(1, spectrum - model.synthesise(self._workspace, 0, main))
             codes += [main, residual]
         return payload.pack(codes, model.tables)
-
-    def copy(self, bitrate: int) -> None:
-        return None
 
     def _analyse(self, stage: int, spectrum: torch.Tensor) -> StageCode:
         norm_code = payload.quantise_norm(float(spectrum.double().norm()))
@@ -84,23 +95,34 @@ class ThesisDecoder:
     def __init__(self, model: ThesisModel, channels: int) -> None:
         self._model = model
         self._workspace = Workspace(model.device)
-        self._spectra = np.zeros((channels, FRAME), np.float32)
-        self._rng = np.random.default_rng(0)
+        self._channels = channels
 
-    def decode(self, data: bytes, fresh: bool) -> np.ndarray:
+    def start(self, streams: int) -> State:
+        return {"spectra": np.zeros((streams, self._channels, FRAME), np.float32)}
+
+    def decode(
+        self, state: State, payloads: Sequence[bytes | None], fresh: np.ndarray, hops: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        decoded = np.zeros(len(payloads), bool)
+        for stream, (data, spectra) in enumerate(zip(payloads, state["spectra"], strict=True)):
+            with suppress(FormatError):
+                if data is not None:
+                    spectra[:], decoded[stream] = self._spectra(data), True
+            if not decoded[stream]:  # the last spectrum with random signs, fading
+                rng = np.random.default_rng(hops[stream])
+                spectra *= rng.choice([-_CONCEALMENT_DECAY, _CONCEALMENT_DECAY], FRAME)
+        frames = dct4(state["spectra"])
+        frames[~decoded] *= 2 * _WINDOW  # the signs undid the window
+        return frames, decoded
+
+    def _spectra(self, data: bytes) -> np.ndarray:
         model = self._model
-        codes = payload.unpack(data, model.tables, len(self._spectra))
         shares = [
             model.synthesise(self._workspace, index % len(STAGES), code)
-            for index, code in enumerate(codes)
+            for index, code in enumerate(payload.unpack(data, model.tables, self._channels))
         ]
-        self._spectra = torch.stack(shares).view(-1, len(STAGES), FRAME).sum(1).cpu().numpy()
-        return dct4(self._spectra).T
-
-    def conceal(self) -> np.ndarray:
-        """The last spectrum with random signs, fading. That undoes the window, so apply it anew."""
-        self._spectra *= self._rng.choice([-_CONCEALMENT_DECAY, _CONCEALMENT_DECAY], FRAME)
-        return (dct4(self._spectra) * _WINDOW * 2).T
+        spectra = torch.stack(shares).view(-1, len(STAGES), FRAME).sum(1)
+        return spectra.nan_to_num(0, 0, 0).cpu().numpy()
 
 
 def plain_stages(tensors: Tensors) -> list[Stage]:

@@ -1,143 +1,187 @@
-"""Segments laid out as rows of channel-hops, sorted by split, and the way back to audio."""
+"""Batches of clips, analysed as a stream's encoder would. Workers make them, on the CPU.
 
-import functools
-from collections.abc import Sequence
+A batch has single channels, then the pairs' first channels, then their second ones. Its rows are
+each channel's hops in turn. A segment is a single channel or a pair.
+"""
+
+from collections.abc import Iterator, Mapping
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 
-from streamcodec.dsp import mdct
-from streamcodec.models.standard import context, stereo
-from streamcodec.models.standard.analysis import Analysed
-from streamcodec.models.standard.context import OCTAVE, Coded
-from streamcodec.models.standard.geometry import Geometry
-from streamcodec.models.standard.synthesis import noise_under, to_frames
-from streamcodec.training.linear import apply_linear
-from streamcodec.training.standard.segments import MARGIN_FRAMES, Segment
+from streamcodec.models.standard import stereo
+from streamcodec.models.standard.analysis import Analysed, analyse
+from streamcodec.models.standard.blocks import add_situation
+from streamcodec.models.standard.fields import field_values
+from streamcodec.models.standard.geometry import Array, geometry_of
+from streamcodec.models.standard.header import HEADER, QUALITIES, UNIT_GAIN, Rows, rows_of
+from streamcodec.models.standard.synthesis import NOISE_FRAMES, noise_under
+from streamcodec.models.standard.tensors import TensorNetworks
+from streamcodec.training.data import Excerpts
+from streamcodec.training.standard.choices import Chooser
+from streamcodec.training.standard.parameters import between_knots
+from streamcodec.training.standard.recipes import Recipe
+from streamcodec.training.standard.segments import CLIPS_PER_EXCERPT, ClipPool, frames_of
 
-Tensor = torch.Tensor
+STEERING = ("blocks", "rate", "decoder.noise", "encoder.floor")
+"""The weights that making a batch needs."""
+_CHAINED_SHARE = 0.35
+_MID_SIDE = np.float32([[0.5, 0.5], [-0.5, 0.5]])  # a rotation onto the centre, 3 dB down
 
 
-class Batch:
+class Segments(NamedTuple):
+    """By segment and hop."""
+
+    features: Array
+    """What the blocks were chosen by."""
+    picks: Array
+    """Left overlap, right overlap and split."""
+    turns: Array
+    """By region, the rotation against the channels as they are heard, in radians."""
+    fields: Array
+    twin: Array
+    """By segment: the earlier one whose audio it repeats under other blocks, or -1."""
+
+
+class Batch(NamedTuple):
+    audio: Array
+    """(channels, samples) as they are heard, divided by their loudness."""
+    analysed: Analysed
+    rows: Rows
+    chained: Array
+    """By row: whether it may lean on the row before."""
+    scales: Array
+    """By row: from its coefficients to `audio`."""
+    fill: Array
+    segments: Segments
+
+    @property
+    def firsts(self) -> int:
+        """How many rows are not of a pair's second channel."""
+        return int(self.segments.picks.shape[0] * self.segments.picks.shape[1])
+
+    def to(self, device: torch.device) -> "Batch":
+        return _map(lambda x: torch.as_tensor(x).to(device, non_blocking=True), self)
+
+
+class Batches(torch.utils.data.IterableDataset):
+    """Endless. `steering` has STEERING and "daring", which the trainer keeps up to date in place."""
+
     def __init__(
-        self,
-        segments: Sequence[Segment],
-        qualities: Sequence[int],
-        chained: Sequence[bool],
-        geometry: Geometry,
-        device: torch.device,
+        self, excerpts: Excerpts, recipe: Recipe, steering: Mapping[str, torch.Tensor], seed: list[int]
     ) -> None:
-        self.geometry = geometry
-        self._segments = segments
-        self._device = device
-        keys = sorted(
-            (hop.header.split, s, h, c)
-            for s, segment in enumerate(segments)
-            for h, hop in enumerate(segment.hops)
-            for c in range(len(segment.audio))
+        self._excerpts = excerpts
+        self._recipe = recipe
+        self._steering = {name: value.share_memory_() for name, value in steering.items()}
+        self._seed = seed
+
+    def __iter__(self) -> Iterator[Batch]:
+        recipe, worker = self._recipe, torch.utils.data.get_worker_info()
+        self._rng = np.random.default_rng([*self._seed, worker.id + 1 if worker else 0])
+        self._networks = TensorNetworks(self._steering, geometry_of(recipe.hop), exact=False)
+        self._pool = ClipPool(self._excerpts, self._networks.geometry, self._rng)
+        self._pool.refresh(recipe.warm_excerpts)
+        excerpts = (recipe.mono_clips + recipe.stereo_clips) / (recipe.reuse * CLIPS_PER_EXCERPT)
+        while True:
+            self._pool.refresh(int(excerpts + self._rng.random()))
+            with torch.no_grad():
+                singles, pairs = self._part(1, recipe.mono_clips), self._part(2, recipe.stereo_clips)
+            pairs.rows.partner[:] += len(singles.chained)
+            pairs.segments.twin[pairs.segments.twin >= 0] += len(singles.audio)
+            yield _map(lambda *parts: np.concatenate(parts), singles, pairs)
+
+    def _part(self, width: int, count: int) -> Batch:
+        """`count` clips of `width` channels, and then the first few again as twins."""
+        rng, recipe, geometry = self._rng, self._recipe, self._networks.geometry
+        source = np.r_[:count, : round(count * recipe.twin_share)]
+        drawn = self._pool.draw(width, count)
+        audio, loudness, sounds = (
+            np.array([getattr(clip, name) for clip in drawn])[source]
+            for name in ("audio", "loudness", "features")
         )
-        self._keys = [key[1:] for key in keys]
-        self._row = row = {key: index for index, key in enumerate(self._keys)}
-        hops = [(segments[s].hops[h], qualities[s], c) for s, h, c in self._keys]
-        self.counts = np.bincount(
-            [key[0] for key in keys], minlength=len(geometry.tilings)
-        ).tolist()
-        self._splits = [key[0] for key in keys]
-        self.tilings = [geometry.tilings[key[0]] for key in keys]
-        self.coefficients = self.tensor(np.stack([hop.coefficients[c] for hop, _, c in hops]))
-        self.energies = self.tensor(np.stack([hop.energies[c] for hop, _, c in hops]))
-        self.conditions = self.tensor(np.stack([hop.header.conditions(q)[c] for hop, q, c in hops]))
-        self.quality = self.tensor(np.array([q for _, q, _ in hops]))
-        self.segment = self.tensor(np.array([s for s, _, _ in self._keys]))
-        self._gains = [hop.header.gains[c] for hop, _, c in hops]
-        self._cell = self.tensor(np.stack([tiling.cell for tiling in self.tilings]))
-        self._partner = self.tensor(
-            np.array([row.get((s, h, 1 - c), -1) for s, h, c in self._keys])
+        limits = np.where(rng.random((count, 1)) < 0.88, recipe.usual_kbps, (5, 300))
+        kbps = np.exp(rng.uniform(*np.log(limits).T))[source]
+        chained = (rng.random(count) < _CHAINED_SHARE)[source]
+        headers, before, analysed = self._analyse(audio, loudness, sounds, kbps, chained, count)
+        headers["quality"] = self._qualities(headers, analysed, kbps, count)[source]
+        before["quality"][:, 1:] = headers["quality"][:, :-1]
+        rows = rows_of(headers.ravel(), before.ravel(), width)
+
+        starts = rng.integers(NOISE_FRAMES, size=(count, 1)) + geometry.hop * np.arange(len(headers.T))
+        noise = self._steering["decoder.noise"].numpy()
+        fill = noise_under(noise, starts[source].ravel(), headers.ravel(), width, geometry.transform)
+        mid_side = (rng.random(count) < recipe.mid_side_share * (width - 1))[source]
+        audio /= loudness[:, None, None]
+        if width == 2:
+            audio[mid_side] = _MID_SIDE @ audio[mid_side]
+        scales = np.tile((0.5 ** (mid_side / 2) / loudness).repeat(len(headers.T)), width)
+        angles = headers["angles"] - stereo.CENTRE * mid_side[:, None, None]
+        segments = Segments(
+            sounds[:, 1:],
+            np.stack([headers[name] for name in ("left", "right", "split")], axis=2),
+            (angles * np.pi / stereo.ANGLES).astype(np.float32),
+            np.array([*map(field_values, headers.ravel())]).reshape(*headers.shape, -1),
+            np.where(np.arange(len(source)) < count, -1, source),
         )
-        self._first = [row.get((s, h, c - 1)) for s, h, c in self._keys]
-        self._previous = [row.get((s, h - 1, c)) if chained[s] else None for s, h, c in self._keys]
-        self.fresh = self.tensor(np.array([index is None for index in self._previous]))
-        self.audio = self.tensor(np.concatenate([segment.audio for segment in segments]))
-        widths = [len(segment.audio) for segment in segments]
-        self.audio_segment = self.tensor(np.repeat(np.arange(len(segments)), widths))
-
-    def tensor(self, array: np.ndarray) -> Tensor:
-        return torch.from_numpy(array).to(self._device)
-
-    def of_partners(self, rows: Tensor) -> Tensor:
-        """The other channel's rows; zeros for a single channel."""
-        return rows[self._partner] * (self._partner >= 0)[:, None, None]
-
-    def by_coefficient(self, cells: Tensor) -> Tensor:
-        return cells.gather(1, self._cell[..., None].expand(-1, -1, cells.shape[2]))
-
-    def coded(self, latents: Tensor, magnitudes: Tensor, steps: Tensor) -> list[Coded]:
-        """Each row as a streaming coder would remember it."""
-        latent_rows, step_rows = latents.long().cpu().numpy(), steps.cpu().numpy()
-        seen = [context.magnitudes_of(row) for row in magnitudes.long().cpu().numpy()]
-        return [
-            Coded(
-                self._splits[row],
-                quality,
-                gain,
-                latent_rows[row],
-                seen[row],
-                None if previous is None else seen[previous],
-                step_rows[row][tiling.cell] + OCTAVE * gain,
-            )
-            for row, (tiling, quality, gain, previous) in enumerate(
-                zip(self.tilings, self.quality.tolist(), self._gains, self._previous, strict=True)
-            )
-        ]
-
-    def references(self, coded: Sequence[Coded]) -> list[tuple[Coded | None, Coded | None]]:
-        """Each row's previous hop and first channel, where it may lean on them."""
-        return [
-            (None if previous is None else coded[previous], None if first is None else coded[first])
-            for previous, first in zip(self._previous, self._first, strict=True)
-        ]
-
-    def noise(self, loop: np.ndarray, start: int) -> Tensor:
-        """What a decoder would fill each row with."""
-        rows = np.zeros(self.coefficients.shape, np.float32)
-        for analysed, indices, _, (_, frames) in self._places:
-            rows[indices] = noise_under(loop, start + frames.start, analysed.header, self.geometry)
-        return self.tensor(rows)
-
-    def to_audio(self, decoded: Tensor) -> Tensor:
-        """The segments' audio with the coding error of `decoded` added to it."""
-        return self.audio + apply_linear(
-            decoded - self.coefficients, self._synthesise, self._analyse
+        return Batch(
+            np.concatenate(audio.swapaxes(0, 1)),
+            analysed,
+            rows,
+            np.tile(before["gains"][..., 0].ravel() > 0, width),
+            (scales * np.exp2(rows.gain - UNIT_GAIN) * (rows.gain > 0)).astype(np.float32),
+            fill,
+            segments,
         )
 
-    @functools.cached_property
-    def _places(self) -> list[tuple[Analysed, list[int], np.ndarray, tuple[slice, slice]]]:
-        """For each hop: its rows, their scales, and where its frame lies in the audio."""
-        hop, places, top = self.geometry.hop, [], 0
-        for s, segment in enumerate(self._segments):
-            channels = len(segment.audio)
-            for h, analysed in enumerate(segment.hops):
-                start = MARGIN_FRAMES - hop // 2 + h * hop
-                where = slice(top, top + channels), slice(start, start + 2 * hop)
-                rows = [self._row[s, h, c] for c in range(channels)]
-                places.append((analysed, rows, analysed.header.scales / segment.loudness, where))
-            top += channels
-        return places
+    def _analyse(
+        self,
+        audio: np.ndarray,
+        loudness: np.ndarray,
+        sounds: np.ndarray,
+        kbps: np.ndarray,
+        chained: np.ndarray,
+        count: int,
+    ) -> tuple[np.ndarray, np.ndarray, Analysed]:
+        """(segments, hops) headers, those that each may lean on, and the rows. Completes `sounds`."""
+        geometry, frames = self._networks.geometry, frames_of(audio, self._recipe.hop)
+        daring = float(self._steering["daring"])
+        chooser = Chooser(self._networks, len(audio), len(audio) - count, daring, self._rng)
+        headers, before = np.zeros((2, len(frames) + 1, len(audio)), HEADER)
+        apart = stereo.WORTH_APART * 2 ** self._rng.uniform(-1, 2)
+        parts = []
+        for number, own in enumerate(headers):  # the first hop only sets the next one's overlap
+            own["left"] = headers[number - 1]["right"] if number else 1
+            before[number, chained] = headers[number - 1, chained]
+            features = sounds[:, number].copy()
+            add_situation(features, own, before[number], kbps)
+            sounds[:, number] = features
+            own["split"], own["right"] = chooser.pick(features, own["left"], number % len(frames) == 0)
+            if number:
+                parts.append(analyse(frames[number - 1], own, before[number], loudness, geometry, apart))
+        rows = _map(lambda *hops: np.stack(hops, 1).reshape(-1, *hops[0].shape[1:]), *parts)
+        return headers[1:].T.copy(), before[1:].T.copy(), rows
 
-    def _synthesise(self, rows: np.ndarray) -> np.ndarray:
-        audio = np.zeros(self.audio.shape, np.float32)
-        for analysed, indices, scales, where in self._places:
-            audio[where] += to_frames(rows[indices] * scales, analysed.header, self.geometry)
-        return audio
+    def _qualities(
+        self, headers: np.ndarray, analysed: Analysed, kbps: np.ndarray, count: int
+    ) -> np.ndarray:
+        """(count, hops): about those at which rate control would really run each clip."""
+        rng, recipe = self._rng, self._recipe
+        rows = rows_of(headers.ravel(), headers.ravel(), len(analysed.features) // headers.size)
+        inputs = _map(torch.from_numpy, analysed).features, _map(torch.from_numpy, rows)
+        bits = between_knots(self._networks.rate_knots(*inputs)).exp2().numpy()
+        bits = bits.reshape(-1, *headers.shape, QUALITIES).mean(axis=(0, 2))
+        quality = (bits * 48 / recipe.hop < kbps[:, None]).sum(axis=1)[:count]
+        quality = np.where(rng.random(count) < 0.05, rng.integers(QUALITIES, size=count), quality)
+        # Quiet passages are coded at the quality of their surroundings, not at any price.
+        usual = kbps[:count] <= recipe.usual_kbps[1]
+        quality = np.minimum(quality, np.where(usual, rng.integers(16, QUALITIES, count), QUALITIES))
+        wander = rng.choice([-1, 0, 1], (count, headers.shape[1]), p=[0.06, 0.88, 0.06])
+        return (quality[:, None] + wander.cumsum(axis=1).clip(-1, 1)).clip(0, QUALITIES - 1)
 
-    def _analyse(self, audio: np.ndarray) -> np.ndarray:
-        geometry = self.geometry
-        rows = np.zeros(self.coefficients.shape, np.float32)
-        for analysed, indices, scales, where in self._places:
-            header = analysed.header
-            overlaps = geometry.overlaps[header.left], geometry.overlaps[header.right]
-            part = mdct.analyse(audio[where], *overlaps, geometry.tilings[header.split].blocks)
-            if header.angles is not None:
-                part = stereo.rotate(part, header.angles, geometry.band_edges, 1)
-            rows[indices] = part * scales
-        return rows
+
+def _map(function: Any, *trees: Any) -> Any:
+    """Over the arrays of like, nested named tuples."""
+    if not isinstance(trees[0], tuple):
+        return function(*trees)
+    return type(trees[0])(*(_map(function, *parts) for parts in zip(*trees, strict=True)))

@@ -4,118 +4,84 @@ Clips differ in cost far more than choices do. So some clips are coded twice, un
 choices, and the network learns to predict the difference between the two.
 """
 
-from collections import deque
-from collections.abc import Sequence
-from dataclasses import dataclass
-
 import numpy as np
 import torch
 
-from streamcodec.models.standard.analysis import analyse
-from streamcodec.models.standard.blocks import situation_features
-from streamcodec.models.standard.geometry import Geometry
-from streamcodec.training.standard.parameters import BatchNetworks
-from streamcodec.training.standard.segments import Clip, Segment
+from streamcodec.models.standard.tensors import TensorNetworks
 
-_TWIN_DARING = 8, 15, 150  # the last is all but blind
+Tensor = torch.Tensor
+
+_TWIN_DARING = 5, 12, 150  # the last is all but blind
 _GROSS = 10  # per cent; past it, differences count for less
-_REPLAYED_HOPS = 384
+_REPLAYS = 12
+_MAX_REMEMBERED_HOPS = 1_000_000
 _DECAY = 30
 
 
-@dataclass(frozen=True)
-class Choices:
-    features: np.ndarray
-    """(clips, hops, features)"""
-    picks: np.ndarray
-    """(clips, hops, 3): left overlap, right overlap and split."""
+class Chooser:
+    """The network's choices for a batch of clips, with noise of `daring` per cent on the costs.
 
-    def segments(self, clips: Sequence[Clip], geometry: Geometry) -> list[Segment]:
-        return [
-            Segment(
-                clip.audio / np.float32(clip.loudness),
-                clip.loudness,
-                [
-                    analyse(
-                        clip.frame(n, geometry.hop), left, right, split, clip.loudness, geometry
-                    )
-                    for n, (left, right, split) in enumerate(picks)
-                ],
-            )
-            for clip, picks in zip(clips, self.picks.tolist(), strict=True)
-        ]
+    The last clips are `twins` of the first ones, and dare more.
+    """
 
+    def __init__(
+        self, networks: TensorNetworks, clips: int, twins: int, daring: float, rng: np.random.Generator
+    ) -> None:
+        self._networks, self._twins, self._rng = networks, twins, rng
+        more = np.r_[np.zeros(clips - twins), rng.choice(_TWIN_DARING, twins)]
+        self._spread = (daring + more)[:, None, None]
+        geometry = networks.geometry
+        self._leaning = rng.normal(size=(clips, len(geometry.splits), len(geometry.overlaps)))
 
-@torch.no_grad()
-def choose(
-    networks: BatchNetworks,
-    clips: Sequence[Clip],
-    kbps: np.ndarray,
-    chained: np.ndarray,
-    twins: int,
-    daring: float,
-    rng: np.random.Generator,
-) -> Choices:
-    """The network's choices, with noise of `daring` per cent on the costs, and more for twins."""
-    geometry, count = networks.geometry, len(clips)
-    device = networks.weights["shape"].device
-    shape = count, len(geometry.tilings), len(geometry.overlaps)
-    spread = np.where(
-        np.arange(count) < count - twins, daring, daring + rng.choice(_TWIN_DARING, count)
-    )[:, None, None]
-    leaning = rng.normal(size=shape)
-    sounds = np.stack([clip.features for clip in clips], axis=1)
-    left, split = np.ones(count, np.int64), np.zeros(count, np.int64)
-    features, picks = [], []
-    for number, sound in enumerate(sounds):
-        situations = [
-            situation_features(left[n], split[n] if chained[n] and number > 1 else None, kbps[n])
-            for n in range(count)
-        ]
-        features.append(np.concatenate((sound, situations), axis=1))
-        inputs = (torch.from_numpy(x).to(device) for x in (features[-1], left))
-        costs = networks.block_costs(*inputs).cpu().numpy()
-        costs += spread * (leaning + rng.gumbel(size=shape)) * -0.7
-        if number in (0, len(sounds) - 1):  # twins must cover the same samples
-            outer = costs[:twins].min(axis=1).argmin(axis=1)
-            costs[-twins:] += 1e6 * (np.arange(shape[2]) != outer[:, None])[:, None]
-        split, right = np.divmod(costs.reshape(count, -1).argmin(axis=1), shape[2])
-        picks.append(np.stack((left, right, split), axis=1))
-        left = right
-    return Choices(np.stack(features[1:], axis=1), np.stack(picks[1:], axis=1))
+    def pick(self, features: np.ndarray, left: np.ndarray, outer: bool) -> tuple[np.ndarray, ...]:
+        """A hop's splits and right overlaps. At an `outer` edge, twins cover the same samples."""
+        inputs = torch.from_numpy(features), torch.from_numpy(left.copy())
+        costs = self._networks.block_costs(*inputs).numpy()
+        costs -= 0.7 * self._spread * (self._leaning + self._rng.gumbel(size=costs.shape))
+        if outer and self._twins:
+            right = costs[: self._twins].min(axis=1).argmin(axis=1)
+            costs[-self._twins :] += 1e6 * (np.arange(costs.shape[2]) != right[:, None])[:, None]
+        return np.divmod(costs.reshape(len(costs), -1).argmin(axis=1), costs.shape[2])
 
 
 class Trials:
-    """Recent pairs of codings of the same audio."""
+    """Recent pairs of codings of the same audio, from the last `steps` steps at most."""
 
-    def __init__(self, remembered: int) -> None:
-        self._pairs = deque[tuple[np.ndarray, np.ndarray, float]](maxlen=remembered)
+    def __init__(self, steps: int) -> None:
+        self._steps = steps
+        self._kept: list[Tensor] = []
+        self._added = 0
 
-    def add(self, choices: Choices, costs: torch.Tensor, twins: int) -> None:
-        logs = costs.log().cpu().numpy() * 100 * choices.picks.shape[1]
-        for first in range(twins):
-            pair = [first, first - twins]
-            if np.isfinite(difference := logs[first] - logs[first - twins]):
-                self._pairs.append((choices.features[pair], choices.picks[pair], difference))
+    def loss(
+        self, networks: TensorNetworks, features: Tensor, picks: Tensor, pairs: Tensor, costs: Tensor
+    ) -> Tensor:
+        """Takes in a step's (twins, 2) `pairs` of segments, and replays some old and new ones.
 
-    def loss(self, networks: BatchNetworks, rng: np.random.Generator) -> torch.Tensor:
-        """Two codings differ by the sum of what each choice loses against the best one then."""
-        hops = self._pairs[0][1].shape[1]
-        drawn = [
-            self._pairs[n] for n in rng.integers(len(self._pairs), size=_REPLAYED_HOPS // hops + 16)
-        ]
-        device = networks.weights["shape"].device
-        features, picks, measured = (
-            torch.tensor(np.array(x), device=device) for x in zip(*drawn, strict=True)
-        )
+        Two codings differ by the sum of what each choice loses against the best one then.
+        """
+        count, hops = len(pairs), picks.shape[1]
+        logs = costs.log()[pairs] * 100 * hops
+        self._add(features[pairs], picks[pairs], (logs[:, 0] - logs[:, 1]).nan_to_num(0, 0, 0))
+        known = min(self._added * count, len(self._kept[0]))
+        drawn = torch.randint(known, (_REPLAYS * count + 48,), device=networks.device)
+        features, picks, measured = (kept[drawn] for kept in self._kept)
+
         left, right, split = picks.view(-1, 3).T
-        costs = networks.block_costs(features.flatten(0, 2), left)
-        lost = costs[torch.arange(len(costs)), split, right] - costs.amin((1, 2))
-        first, second = lost.view(-1, 2, hops).sum(2).T
+        predicted = networks.block_costs(features.flatten(0, 2), left)
+        chosen = predicted.flatten(1).gather(1, (split * predicted.shape[2] + right)[:, None])
+        first, second = (chosen[:, 0] - predicted.amin((1, 2))).view(-1, 2, hops).sum(2).T
         predicted, measured = (
-            hops * _GROSS * (x / hops / _GROSS).asinh() for x in (first - second, measured.float())
+            hops * _GROSS * (x / hops / _GROSS).asinh() for x in (first - second, measured)
         )
         miss = torch.nn.functional.smooth_l1_loss(predicted, measured, beta=30)
-        size = sum(networks.weights[f"blocks.{n}.w"].square().sum() for n in (0, 1))
+        size = sum(networks.weights[f"blocks.{n}.w"].square().sum() for n in range(3))
         # The less there is to learn from, the more the network is held back.
-        return miss + _DECAY * size / (len(self._pairs) + 200)
+        return miss + _DECAY * size / (known + 200)
+
+    def _add(self, *parts: Tensor) -> None:
+        count, _, hops = parts[0].shape[:3]
+        steps = min(self._steps, _MAX_REMEMBERED_HOPS // (count * hops))
+        self._kept = self._kept or [x.new_empty(steps * count, *x.shape[1:]) for x in parts]
+        for kept, part in zip(self._kept, parts, strict=True):
+            kept.view(steps, *part.shape)[self._added % steps] = part
+        self._added += 1

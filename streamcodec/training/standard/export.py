@@ -1,79 +1,90 @@
-"""Trained parameters to a model file: integer weights, and Huffman tables from counted symbols."""
+"""Between model files and training: integer weights, and Huffman tables from counted symbols."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 import numpy as np
 import torch
+from numba import njit
 
 from streamcodec.entropy.huffman import code_lengths
-from streamcodec.entropy.integers import CLASSES, HISTOGRAM_BINS, SHIFTS, UNIT_CLASS, design_tables
-from streamcodec.models.standard.bitstream import FIELD_SIZES, classes_of
-from streamcodec.models.standard.context import OCTAVE
-from streamcodec.models.standard.geometry import geometry_of
-from streamcodec.models.standard.inference import GRID, checked_weights
+from streamcodec.entropy.integers import CLASSES, HISTOGRAM_BINS, SHIFTS, design_tables
+from streamcodec.models.base import Tensors
+from streamcodec.models.standard.bitstream import class_of
+from streamcodec.models.standard.fields import FIELD_SIZES, GAP
+from streamcodec.models.standard.geometry import Geometry
 from streamcodec.models.standard.network import EXACT, weight_shapes
-from streamcodec.models.standard.syntax import header_fields
-from streamcodec.training.standard.likelihood import survival
-from streamcodec.training.standard.objective import code
-from streamcodec.training.standard.parameters import weights_of
-from streamcodec.training.standard.recipes import Recipe
-from streamcodec.training.standard.segments import ClipPool
-from streamcodec.training.standard.step import draw_batch
+from streamcodec.models.standard.tensors import TensorNetworks
+from streamcodec.models.standard.weights import GRID, checked_weights, narrow_weights
+from streamcodec.training.standard.batch import Batch
+from streamcodec.training.standard.coding import code
+from streamcodec.training.standard.likelihood import class_scales, lower_edge, survival
 
 Tensor = torch.Tensor
 
 _PRIOR_COUNT = 2000  # how many counted symbols the fitted distribution is worth
 
 
+def imported(tensors: Tensors, geometry: Geometry) -> dict[str, Tensor]:
+    """A model file's weights as training has them."""
+    return {name: w - _rounding(name) for name, w in checked_weights(tensors, geometry).items()}
+
+
 @torch.no_grad()
-def export(parameters: Mapping[str, Tensor], pool: ClipPool, recipe: Recipe) -> dict[str, Tensor]:
-    geometry, weights = geometry_of(recipe.hop), weights_of(parameters)
-    tensors = {name: _stored(name, weights[name].cpu()) for name in weight_shapes(geometry)}
+def exported(
+    weights: Mapping[str, Tensor], geometry: Geometry, batches: Iterable[Batch]
+) -> dict[str, Tensor]:
+    tensors = {}
+    for name in weight_shapes(geometry):
+        weight = weights[name].cpu()
+        units = ((weight + _rounding(name)) * GRID).round()
+        if name in narrow_weights(geometry):
+            tensors[name] = units.bfloat16().short()
+        elif name.startswith(EXACT):
+            tensors[name] = units.short() if name.endswith(".w") else units.int()
+        else:
+            tensors[name] = weight.half()
     checked_weights(tensors, geometry)
-
-    rng = np.random.default_rng(recipe.seed)
-    histograms = np.zeros((2, CLASSES, HISTOGRAM_BINS))
-    fields = {name: np.ones(size, np.int64) for name, size in FIELD_SIZES.items()}
-    for _ in range(recipe.table_batches):
-        drawn = draw_batch(weights, pool, recipe, geometry, rng, daring=1)
-        symbols = code(weights, drawn.batch, slope=1e6).symbols
-        for histogram, (magnitudes, scales) in zip(histograms, symbols, strict=True):
-            classes = classes_of(scales.cpu().numpy().ravel() + 0.5)
-            bins = magnitudes.long().cpu().numpy().ravel() >> SHIFTS[classes]
-            np.add.at(histogram, (classes, bins.clip(max=HISTOGRAM_BINS - 1)), 1)
-        for header in (
-            hop.header for segment in drawn.segments[: -recipe.twins] for hop in segment.hops
-        ):
-            for name, value in header_fields(header).items():
-                fields[name][value] += name != "gap" or header.angles is not None
-    fields["gap"][-1] = (
-        fields["gap"].sum() // 8
-    )  # mono in a stereo file: common, but not trained on
-
-    tables = {name: code_lengths(counts) for name, counts in fields.items()}
-    tables["hop"] = np.array(recipe.hop, np.int32)
-    for name, counts, shape in zip(
-        ("envelope", "residual"), histograms, weights["shape"], strict=True
-    ):
-        odds = counts + _PRIOR_COUNT * _fitted_odds(shape.cpu())
-        odds /= odds.sum(axis=1, keepdims=True)
-        tables[f"{name}.lengths"], tables[f"{name}.hazards"] = design_tables(odds)
+    tables = _tables(TensorNetworks(weights, geometry, exact=False), batches)
     return tensors | {f"tables.{name}": torch.from_numpy(table) for name, table in tables.items()}
 
 
-def _stored(name: str, weight: Tensor) -> Tensor:
-    if not name.startswith(EXACT):
-        return weight.half()
-    if name.endswith(".b"):
-        weight = weight + 0.5  # streams round down; training did not round
-    units = (weight * GRID).round()
-    if not name.endswith(".w"):
-        return units.int()
-    return (units if name == "inverse.0.w" else units.bfloat16()).short()
+def _rounding(name: str) -> float:
+    """What a model file's weight has over training's: streams round down, and training does not."""
+    return 0.5 * (name.startswith(EXACT) and name.endswith(".b"))
+
+
+def _tables(networks: TensorNetworks, batches: Iterable[Batch]) -> dict[str, np.ndarray]:
+    histograms = np.zeros((2, 2, CLASSES, HISTOGRAM_BINS))
+    fields = (np.arange(FIELD_SIZES.max()) < FIELD_SIZES[:, None]).astype(np.int64)
+    for batch in batches:
+        for histogram, symbols in zip(histograms, code(networks, batch, 1e6).symbols, strict=True):
+            counts, odd, scales = (x[symbols.sent].cpu().numpy() for x in symbols[:3])
+            _count(histogram, counts.astype(np.int64), odd.astype(np.int64), scales)
+        values = batch.segments.fields[batch.segments.twin < 0].flatten(0, 1).cpu().numpy()
+        np.add.at(fields, (np.arange(len(fields)), values), 1)
+    silent = FIELD_SIZES[GAP] - 1  # single channels were counted there; mono in a pair is rarer
+    fields[GAP, silent] = fields[GAP, :silent].sum() // 8 + 1
+
+    tables = {
+        "hop": np.array(networks.geometry.hop, np.int32),
+        "fields": np.stack([*map(code_lengths, fields)]),
+    }
+    for number, (name, quantisers) in enumerate((("envelope", 1), ("residual", 2))):
+        fitted = _fitted_odds(networks.weights["encoder.shapes"][number].cpu())
+        odds = (histograms[number] + _PRIOR_COUNT * fitted)[:quantisers]
+        odds /= odds.sum(axis=2, keepdims=True)
+        tables[f"{name}.lengths"], tables[f"{name}.hazards"] = design_tables(odds)
+    return tables
+
+
+@njit(cache=True)
+def _count(histogram: np.ndarray, counts: np.ndarray, odd: np.ndarray, scales: np.ndarray) -> None:
+    for i, scale in enumerate(scales):
+        number = class_of(scale + 0.5)
+        histogram[odd[i], number, min(counts[i] >> SHIFTS[number], HISTOGRAM_BINS - 1)] += 1
 
 
 def _fitted_odds(shape: Tensor) -> np.ndarray:
-    log_scales = (torch.arange(CLASSES)[:, None] + 0.5 - UNIT_CLASS) * OCTAVE / 4
-    edges = torch.from_numpy(np.arange(HISTOGRAM_BINS) << SHIFTS[:, None]) - 0.5
-    above = survival(edges.double(), log_scales, shape).numpy()
-    return -np.diff(above, append=0, axis=1) + 1e-12
+    counts = torch.from_numpy(np.arange(HISTOGRAM_BINS) << SHIFTS[:, None]).double()
+    edges = lower_edge(counts, torch.arange(2.0)[:, None, None], shape)
+    return -np.diff(survival(edges, class_scales(shape), shape).numpy(), append=0) + 1e-12

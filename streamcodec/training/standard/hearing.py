@@ -29,7 +29,7 @@ _COLOUR_FLOOR = ((30, 500, 4000, 24_000), (-45, -55, -65, -68))
 
 
 class Hearing(nn.Module):
-    def __init__(self, colour_weight: float, noise_weight: float) -> None:
+    def __init__(self, colour_weight: float, noise_weight: float, edges_hz: np.ndarray) -> None:
         super().__init__()
         self._colour_weight = colour_weight
         self._noise_weight = noise_weight
@@ -47,12 +47,17 @@ class Hearing(nn.Module):
                     "emphasis": _curve(fine, *_EMPHASIS),
                     "importance": _curve(fine, *_IMPORTANCE),
                     "phase_locking": 0.1 + 1 / (1 + (coarse / 3000) ** 2),
+                    "fine_bands": _shares(fine, edges_hz),
+                    "coarse_bands": _shares(coarse, edges_hz),
                 }.items()
             }
         )
 
     def forward(self, reference: torch.Tensor, decoded: torch.Tensor) -> torch.Tensor:
-        """(rows, frames) each -> (rows,) distances, summed over time in units of 1024 frames."""
+        """(..., samples) each -> (..., times, bands) shares of a distance that counts 1024 samples.
+
+        The times are those of `times_of`, and the bands lie between `edges_hz`.
+        """
         tables = self.tables
         with torch.no_grad():
             spectrum, detail, coarse = self._analyse(reference)
@@ -60,29 +65,37 @@ class Hearing(nn.Module):
 
         difference = detail - other_detail
         difference = difference - 0.9 * _local_mean(difference, 9, 5)
-        distance = (_masked(difference, detail, 9, 5, 3) * tables["importance"]).mean(2).sum(1)
+        fine = _masked(difference, detail, 9, 5, 3) * tables["importance"]
 
         colour, other_colour = (
             (_local_mean(x, 5, 1) + tables["colour_floor"]).log() for x in (coarse, other_coarse)
         )
-        distance = distance + self._colour_weight * _masked(
-            colour - other_colour, colour, 5, 3, 0.15
-        ).mean(2).sum(1)
+        wide = self._colour_weight * _masked(colour - other_colour, colour, 5, 3, 0.15)
 
         noise = power_of(spectrum - other_spectrum) @ tables["coarse"]
         ratio = noise / (coarse + tables["colour_floor"]) * tables["phase_locking"]
-        distance = distance + self._noise_weight * ratio.log1p().mean(2).sum(1)
-        return distance * (_STRIDE / 1024)
+        wide = wide + self._noise_weight * ratio.log1p()
+        return (fine @ tables["fine_bands"] + wide @ tables["coarse_bands"]) * (_STRIDE / 1024)
 
     def _analyse(self, audio: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor, torch.Tensor]:
         tables = self.tables
         long = spectra(audio, _LONG)
         power = power_of(long)
         trim = (_LONG - _SHORT) // 2
-        high = power_of(spectra(audio[:, trim:-trim], _SHORT)) @ tables["high"]
-        fine = torch.cat((power[..., :64] @ tables["low"], high), dim=2)
+        high = power_of(spectra(audio[..., trim:-trim], _SHORT)) @ tables["high"]
+        fine = torch.cat((power[..., :64] @ tables["low"], high), dim=-1)
         detail = (fine + tables["detail_floor"]).log() * tables["emphasis"]
         return long, detail, power @ tables["coarse"]
+
+
+def times_of(samples: int) -> np.ndarray:
+    """The middle of each window."""
+    return np.arange(_LONG // 2, samples - _LONG // 2 + 1, _STRIDE)
+
+
+def _shares(centres_hz: np.ndarray, edges_hz: np.ndarray) -> np.ndarray:
+    """(filters, bands): a mean over the filters, each counted in the band of its centre."""
+    return np.eye(len(edges_hz) - 1)[np.searchsorted(edges_hz, centres_hz) - 1] / len(centres_hz)
 
 
 def _masked(
@@ -96,7 +109,7 @@ def _masked(
 
 
 def _local_mean(x: torch.Tensor, times: int, bands: int) -> torch.Tensor:
-    return _averaging(x.shape[1], times, x.device).T @ x @ _averaging(x.shape[2], bands, x.device)
+    return _averaging(x.shape[-2], times, x.device).T @ x @ _averaging(x.shape[-1], bands, x.device)
 
 
 @functools.cache
@@ -109,7 +122,7 @@ def _averaging(length: int, width: int, device: torch.device) -> torch.Tensor:
 def spectra(audio: torch.Tensor, size: int) -> torch.Tensor:
     window = torch.hann_window(size, device=audio.device)
     return torch.view_as_real(
-        torch.fft.rfft(audio.unfold(1, size, _STRIDE) * (window / window.norm()))
+        torch.fft.rfft(audio.unfold(-1, size, _STRIDE) * (window / window.norm()))
     )
 
 

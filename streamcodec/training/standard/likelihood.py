@@ -2,6 +2,7 @@
 
 import torch
 
+from streamcodec.entropy.integers import CLASSES, HISTOGRAM_BINS, UNIT_CLASS
 from streamcodec.models.standard.bitstream import HIGHEST_SCALE, LOWEST_SCALE
 from streamcodec.models.standard.context import OCTAVE
 
@@ -13,13 +14,35 @@ def survival(size: Tensor, log_scale: Tensor, shape: Tensor) -> Tensor:
     return _log_survival(size, _inverse_scale(log_scale), shape).exp()
 
 
-def symbol_bits(magnitude: Tensor, log_scale: Tensor, shape: Tensor) -> Tensor:
-    """The cost of a whole `magnitude` and its sign."""
+def size_bits(size: Tensor, log_scale: Tensor, shape: Tensor) -> Tensor:
+    """A cost that rises smoothly with any `size`, as the real one does."""
+    return _log_survival(size, _inverse_scale(log_scale), shape) * -1.442695
+
+
+def lower_edge(count: Tensor, odd: Tensor | float, shape: Tensor) -> Tensor:
+    """The least size that a count stands for, in the even or the `odd` quantiser."""
+    first = (2 * shape[2]).sigmoid() * (1 - odd) + (2 * shape[3] - 0.8).sigmoid() * odd
+    return torch.where(count > 1, count - 0.5 - odd / 2, count * first)
+
+
+def symbol_bits(count: Tensor, odd: Tensor | float, log_scale: Tensor, shape: Tensor) -> Tensor:
+    """The cost of a whole `count` and its sign."""
     inverse = _inverse_scale(log_scale)
-    inner = _log_survival(magnitude - 0.5, inverse, shape)
-    outer = _log_survival(magnitude + 0.5, inverse, shape)
+    inner = _log_survival(lower_edge(count, odd, shape), inverse, shape)
+    outer = _log_survival(lower_edge(count + 1, odd, shape), inverse, shape)
     nats = inner + torch.log(1e-9 - torch.expm1(outer - inner))
-    return magnitude.clamp(max=1) - nats * 1.442695
+    return count.clamp(max=1) - nats * 1.442695
+
+
+def class_scales(like: Tensor) -> Tensor:
+    """(CLASSES, 1): the log scale in the middle of each class."""
+    return (torch.arange(CLASSES, device=like.device)[:, None] + 0.5 - UNIT_CLASS) * (OCTAVE / 4)
+
+
+def count_costs(shape: Tensor) -> Tensor:
+    """The bits by class, quantiser and count, for the trellis."""
+    counts, odd = (torch.arange(n).to(shape) for n in (HISTOGRAM_BINS, 2))
+    return symbol_bits(counts, odd[:, None], class_scales(shape)[:, None], shape)
 
 
 def interval_bits(value: Tensor, log_scale: Tensor, shape: Tensor) -> Tensor:
@@ -37,5 +60,5 @@ def _inverse_scale(log_scale: Tensor) -> Tensor:
 
 def _log_survival(size: Tensor, inverse_scale: Tensor, shape: Tensor) -> Tensor:
     curve, tail = 0.3 * (2 * shape[0]).exp(), 6 * (2 * shape[1]).exp()
-    u = size.clamp(min=0) * inverse_scale
+    u = size * inverse_scale
     return -tail * torch.log1p(u * (0.8 / tail + curve / tail * u))

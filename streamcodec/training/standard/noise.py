@@ -14,19 +14,19 @@ _WINDOW = 1280
 _WIDTH_ERB = 0.7
 
 
-def smooth_noise(steps: int, seed: int) -> torch.Tensor:
+def smooth_noise(steps: int, seed: int, device: torch.device) -> torch.Tensor:
     """(2, NOISE_FRAMES) of white noise that loops. Any mix of the two rows is as smooth."""
     rng = np.random.default_rng(seed)
-    noise = torch.from_numpy(rng.standard_normal((2, NOISE_FRAMES), np.float32)).requires_grad_()
-    bank = torch.tensor(filters(centres(60, 23_500, 140), _WINDOW, _WIDTH_ERB), dtype=torch.float32)
+    noise = torch.from_numpy(rng.standard_normal((2, NOISE_FRAMES), np.float32)).to(device).requires_grad_()
+    bank = torch.tensor(filters(centres(60, 23_500, 140), _WINDOW, _WIDTH_ERB), dtype=torch.float32).to(device)
     optimiser = torch.optim.Adam([noise], betas=(0.8, 0.95))
     for step in range(steps):
         optimiser.param_groups[0]["lr"] = 0.06 * (1 - step / steps)
         turn = rng.uniform(0, np.pi)
-        mix = torch.tensor([[np.cos(turn), np.sin(turn)], [-np.sin(turn), np.cos(turn)]]).float()
+        mix = torch.tensor([[np.cos(turn), np.sin(turn)], [-np.sin(turn), np.cos(turn)]]).to(noise)
         rows = (mix @ noise).roll(int(rng.integers(NOISE_FRAMES)), 1)
         loss = (power_of(spectra(rows, _WINDOW)) @ bank).log().square().mean()
         optimiser.zero_grad()
         loss.backward()
         optimiser.step()
-    return (noise / noise.std()).detach()
+    return (noise / noise.std()).detach().cpu()

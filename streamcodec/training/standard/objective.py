@@ -1,193 +1,88 @@
-"""The whole codec on a batch of segments, differentiably: bits, and distance to the ear."""
+"""A step's loss: bits plus distance to the ear, at a price that each quality sets."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import torch
 
-from streamcodec.models.standard import context
-from streamcodec.models.standard.context import LATENT_SCALE, OCTAVE, STEP, Coded
-from streamcodec.models.standard.geometry import BANDS, Plane
-from streamcodec.models.standard.network import MAX_LATENT
+from streamcodec.models.standard.context import LEVEL, NOISE, OCTAVE, STEP
+from streamcodec.models.standard.geometry import BANDS, geometry_of
+from streamcodec.models.standard.header import USUAL_HEADER_BITS
+from streamcodec.models.standard.tensors import TensorNetworks
 from streamcodec.training.standard.batch import Batch
-from streamcodec.training.standard.likelihood import interval_bits, symbol_bits
-from streamcodec.training.standard.parameters import BatchNetworks
+from streamcodec.training.standard.coding import Outcome
+from streamcodec.training.standard.gates import by_segment, gated_cost
+from streamcodec.training.standard.hearing import Hearing, times_of
+from streamcodec.training.standard.parameters import between_knots
+from streamcodec.training.standard.playback import Playback
+from streamcodec.training.standard.recipes import Recipe
+from streamcodec.training.standard.segments import MARGIN_FRAMES, SEGMENT_FRAMES
 
 Tensor = torch.Tensor
 
-_FIRST_THRESHOLD_WIDTH = 0.4
-_PROBED_SHARE = 0.3
+
+class Loss(NamedTuple):
+    total: Tensor
+    costs: Tensor
+    """By segment, in bits."""
+    figures: dict[str, Tensor]
 
 
-@dataclass(frozen=True)
-class Outcome:
-    """By row of the batch."""
+class Objective:
+    def __init__(self, recipe: Recipe, device: torch.device) -> None:
+        self._recipe = recipe
+        geometry, hop = geometry_of(recipe.hop), recipe.hop
+        self._playback = Playback(geometry, device)
+        edges_hz = geometry.band_edges * 24_000 / hop
+        self._hearing = Hearing(recipe.colour_weight, recipe.noise_weight, edges_hz).to(device)
+        middles = MARGIN_FRAMES + np.arange(hop // 2, SEGMENT_FRAMES, hop)
+        apart = np.abs(middles[:, None] - times_of(SEGMENT_FRAMES + 2 * MARGIN_FRAMES))
+        nearness = (max(hop, 512) - apart).clip(min=0)
+        self._to_hops = torch.tensor(nearness / nearness.sum(axis=0), dtype=torch.float32).to(device)
+        self._cell_sizes = torch.tensor(np.diff(geometry.band_edges) / geometry.cells_per_band)
+        self._cell_sizes = self._cell_sizes.float().to(device)
 
-    envelope_bits: Tensor
-    residual_bits: Tensor
-    decoded: Tensor
-    level_error: Tensor
-    """The envelope's mean squared error in octaves, which guides the first steps of training."""
-    idleness: Tensor
-    """How far the steps are too large to send anything, in squared octaves."""
-    symbols: list[tuple[Tensor, Tensor]]
-    """Magnitudes with their predicted scales: the latents', then the coefficients'."""
+    def __call__(
+        self, networks: TensorNetworks, batch: Batch, outcome: Outcome, guidance: float
+    ) -> Loss:
+        """`guidance` holds the envelope to the true levels, which helps the first steps."""
+        recipe, rows, (segments, hops) = self._recipe, batch.rows, batch.segments.picks.shape[:2]
 
+        def summed(x: Tensor) -> Tensor:
+            return by_segment(x.view(len(batch.audio), hops, -1), segments).sum((1, 2))
 
-def binary_ladder(values: Tensor, slope: float) -> Tensor:
-    """The SBA. Each value feeds a ladder of stochastic binary units whose thresholds are one apart.
+        heard = self._hearing(batch.audio, self._playback.audio(batch, outcome.decoded))
+        distances = (self._to_hops @ heard).view_as(outcome.residual_bits)
+        prices = recipe.bits_per_distance * torch.exp2(recipe.price_octaves * (rows.quality - 10))
+        maps = outcome.residual_bits + prices[:, None] * distances
+        maps = by_segment(maps.view(2, -1, hops, BANDS), segments)
+        mixed, gate_loss = gated_cost(maps, outcome.probe, 1024 // recipe.hop, recipe.gate_weight)
+        side_bits = summed(outcome.envelope_bits + USUAL_HEADER_BITS)
+        costs = (maps[0].sum((1, 2)) + side_bits).detach()
 
-    At most one unit of a ladder is undecided, so the number that fire is a random rounding of the
-    value. As the slope anneals to infinity it becomes plain rounding, which is what streams use.
-    """
-    below = values.detach().floor()
-    chance = 0.5 + slope * (values.detach() - below - 0.5)
-    fired = (below + (torch.rand_like(values) < chance)).clamp(-MAX_LATENT, MAX_LATENT)
-    return values + (fired - values).detach()
+        levels = networks.sketch(*batch.analysed[1:], rows).detach()[..., :-1] / OCTAVE
+        level, step, noise = (outcome.cells[..., n].view_as(levels) / OCTAVE for n in (LEVEL, STEP, NOISE))
+        excess = (step - levels.amax(2, keepdim=True) - recipe.largest_step_octaves).relu()
+        excess = excess.square().sum(2) * self._cell_sizes * (0.1 + 0.9 * outcome.opened[0])
+        level_error = ((level + step - levels).square() + (noise - levels).square()).mean() / 2
 
+        # Dividing by the cost makes a per cent saved worth the same at every bitrate.
+        counts = summed(torch.ones_like(prices))
+        own = mixed + side_bits + gate_loss + summed(excess * (rows.gain > 0)[:, None])
+        total = (own / (costs + counts * 0.15 * recipe.hop)).mean()
 
-def code(
-    weights: Mapping[str, Tensor], batch: Batch, slope: float, opening: float | None = None
-) -> Outcome:
-    networks = BatchNetworks(weights, batch.geometry, batch.counts)
-    conditions, quality = batch.conditions, batch.quality
-    levels = networks.levels(batch.energies, conditions)
-    values = networks.encode(levels, batch.of_partners(levels), conditions, quality)
-    latents = binary_ladder(values, slope)
-    outline = networks.outline(latents, quality)
-    cells = networks.envelope(outline, batch.of_partners(outline), conditions)
-    level_error = (
-        (cells[..., 0] + cells[..., STEP] - levels.detach().flatten(1)) / OCTAVE
-    ).square()
-
-    excess, due = _excess(cells[..., STEP], levels.detach(), quality, opening or 0)
-    held = excess * due * (opening is not None)
-    step = cells[..., STEP] - held
-    # A predictor that is near its best gains nothing from a change of step, so none flows back.
-    level = cells[..., 0] + cells[..., STEP] - step.detach()
-    cells = torch.cat((level[..., None], step.detach()[..., None], cells[..., 2:]), dim=2)
-    features = batch.by_coefficient(cells)
-    steps = batch.by_coefficient(torch.exp2(step / OCTAVE)[..., None])[..., 0]
-
-    sizes = batch.coefficients.abs() / steps
-    target = sizes - networks.rounding(_surroundings(batch, features.detach(), sizes)).view_as(
-        sizes
-    )
-    magnitudes, below, crossing = _quantise(target)
-
-    coded = batch.coded(latents.detach().round(), magnitudes, step.detach())
-    envelope_bits, latent_symbols = _envelope_bits(networks, batch, coded, values, latents)
-    scales = _residual_scales(networks, batch, coded, features)
-    shape = weights["shape"][1]
-    bits = symbol_bits(magnitudes, scales, shape)
-    with torch.no_grad():
-        other = 2 * below + 1 - magnitudes
-        rise = (symbol_bits(other, scales, shape) - bits) * (other - magnitudes)
-
-    shift, noise = (
-        x.view_as(sizes)
-        for x in networks.reconstruction(_surroundings(batch, features, magnitudes))
-    )
-    heard = _probed(magnitudes, crossing, target.detach())
-    sent = torch.where(below == 0, heard, 1)
-    decoded = batch.coefficients.sign() * (heard + sent * shift) * steps
-    fill = batch.noise(
-        weights["decoder.noise"].detach().cpu().numpy(), int(torch.randint(1 << 30, ()))
-    )
-    decoded = decoded + (1 - sent) * noise * (fill * steps.detach())
-    return Outcome(
-        envelope_bits,
-        (bits + crossing * rise).sum(1),
-        decoded,
-        level_error.mean(1),
-        (excess / OCTAVE).square().mean(1),
-        [latent_symbols, (magnitudes, scales.detach())],
-    )
-
-
-def _excess(step: Tensor, levels: Tensor, quality: Tensor, opening: float) -> tuple[Tensor, Tensor]:
-    """By cell: how far its step is above the largest sensible one, and if it is due to open.
-
-    A few coefficients sound worse than none, so gradients keep a band of zeros shut long past the
-    price at which coding it well would pay. Such bands are held open while the networks
-    learn to open them. The profile, in octaves, has the slope of the bands that open by themselves.
-    """
-    band = torch.arange(BANDS, device=step.device).clamp(min=10)
-    usual = 0.16 * (band - 10) - 0.31 * (quality[:, None] - 16) - opening
-    due = usual < 0.25
-    largest = torch.where(due, (usual + 0.7).clamp(max=0), 2.5) * OCTAVE + levels.amax(2)
-    excess = (step.view_as(levels) - largest[..., None]).relu()
-    return excess.flatten(1), due[..., None].expand_as(levels).flatten(1)
-
-
-def _quantise(target: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-    """Whole magnitudes, the one below each nearest threshold, and a zero that has their gradient.
-
-    Most values lie far under the first threshold, where a straight-through gradient would claim
-    that a smaller step helps them. So there the gradient is kept close to the threshold.
-    """
-    below = target.detach().floor().clamp(min=0)
-    offset = target - below - 0.5
-    ramp = torch.where(below > 0, offset, (offset / _FIRST_THRESHOLD_WIDTH).clamp(-0.5, 0.5))
-    return below + (offset.detach() >= 0), below, ramp - ramp.detach()
-
-
-def _probed(magnitudes: Tensor, crossing: Tensor, target: Tensor) -> Tensor:
-    """Magnitudes as the ear gets them: a few near the first threshold are caught part-way over.
-
-    Distance bends between noise and a sent value, so its slopes at the two ends understate what
-    sending gains. Its slope at a random place between them does not.
-    """
-    near = (target - 0.5).abs() < _FIRST_THRESHOLD_WIDTH / 2
-    place = torch.rand_like(target) / _PROBED_SHARE
-    first = torch.where(near & (place < 1), place + crossing / _PROBED_SHARE, magnitudes)
-    return torch.where(target < 1, first, magnitudes + crossing)
-
-
-def _surroundings(batch: Batch, features: Tensor, sizes: Tensor) -> Tensor:
-    nothing = np.zeros((batch.geometry.cells, 0), np.float32)
-    rows = zip(batch.tilings, sizes.detach().cpu().numpy(), strict=True)
-    around = np.stack([context.surroundings(nothing, t.cell, row, t.around) for t, row in rows])
-    return torch.cat((features, batch.tensor(around)), dim=2).flatten(0, 1)
-
-
-def _envelope_bits(
-    networks: BatchNetworks, batch: Batch, coded: Sequence[Coded], values: Tensor, latents: Tensor
-) -> tuple[Tensor, tuple[Tensor, Tensor]]:
-    rows = zip(coded, batch.conditions.cpu().numpy(), batch.references(coded), strict=True)
-    contexts = [context.latent_context(own, conditions, *refs) for own, conditions, refs in rows]
-    summary, each = (batch.tensor(np.stack(part)) for part in zip(*contexts, strict=True))
-    known = latents[:, : batch.geometry.first_latents]
-    means, scales = torch.cat([networks.prior(n, summary, each, known) for n in (0, 1)], 2).unbind(
-        1
-    )
-    means = means / LATENT_SCALE
-    means = means + (means.round() - means).detach()
-    dithered = values + torch.rand_like(values) - 0.5
-    shape = networks.weights["shape"][0]
-    # The dithered cost steers the CAE; the cost of the whole numbers is what the prior must learn.
-    magnitudes = (latents.detach() - means.detach()).round().abs()
-    steering = interval_bits(dithered - means, scales.detach(), shape.detach())
-    bits = symbol_bits(magnitudes, scales, shape) + steering - steering.detach()
-    return bits.sum(1), (magnitudes, scales.detach())
-
-
-def _residual_scales(
-    networks: BatchNetworks, batch: Batch, coded: Sequence[Coded], features: Tensor
-) -> Tensor:
-    nothing = np.zeros((1, 0), np.float32)
-    planes = []
-    for tiling, own, references in zip(batch.tilings, coded, batch.references(coded), strict=True):
-        planes.append(context.planes_for(tiling, own.steps, *references))
-        planes[-1][Plane.OWN] = own.magnitudes
-    members = batch.tensor(np.stack([tiling.members for tiling in batch.tilings]))
-    order = members.flatten(1)
-    by_pass = features.gather(1, order[..., None].expand_as(features)).view(*members.shape, -1)
-    scales = []
-    for number, own_features in enumerate(by_pass.unbind(1)):
-        rows = zip(batch.tilings, planes, strict=True)
-        known = np.stack([context.gather(nothing, t.cell, p, t.context[number]) for t, p in rows])
-        inputs = torch.cat((own_features, batch.tensor(known)), dim=2)
-        scales.append(networks.residual(number, inputs.flatten(0, 1)).view(len(order), -1))
-    return torch.empty_like(features[..., 0]).scatter(1, order, torch.cat(scales, dim=1))
+        row_bits = (outcome.envelope_bits + outcome.residual_bits[0].sum(1)).detach()
+        curves = between_knots(networks.rate_knots(batch.analysed.features, rows))
+        misses = (curves.gather(1, rows.quality[:, None])[:, 0] - (row_bits + 1).log2()).abs()
+        rate_miss = (misses * (~batch.chained & (rows.gain > 0))).mean()
+        figures = {
+            "loss": (costs / counts).log().mean(),
+            "kbps": row_bits.mean() * 48 / recipe.hop,
+            "envelope_kbps": outcome.envelope_bits.mean() * 48 / recipe.hop,
+            "log_distance": (summed(distances[0]) / counts).log().mean(),
+            "quality": rows.quality.float().mean(),
+            "open_bands": outcome.opened[0].float().mean() * BANDS,
+            "level_error": level_error,
+            "rate_miss": rate_miss,
+        }
+        return Loss(total + 0.05 * rate_miss + guidance * level_error, costs, figures)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import soxr
 
-from streamcodec.models.standard.analysis import Analysed, Loudness
+from streamcodec.models.standard.analysis import follow_loudness
 from streamcodec.models.standard.blocks import sound_features
 from streamcodec.models.standard.geometry import Geometry
 from streamcodec.training.data import Excerpts
@@ -14,8 +14,8 @@ from streamcodec.training.data import Excerpts
 SEGMENT_FRAMES = 6144
 MARGIN_FRAMES = 1024
 """Untouched audio on either side, so that the hearing model's windows cover the coded part."""
-_CLIPS_PER_EXCERPT = 8
-_POOL_CLIPS = 8000
+CLIPS_PER_EXCERPT = 8
+_POOL_CLIPS = 3000
 
 
 @dataclass(frozen=True)
@@ -26,19 +26,12 @@ class Clip:
     features: np.ndarray
     """For choosing blocks: of the hop before the first, and of each one after it."""
 
-    def frame(self, number: int, hop: int) -> np.ndarray:
-        start = MARGIN_FRAMES - hop // 2 + number * hop
-        return self.audio[:, start : start + 2 * hop]
 
-
-@dataclass(frozen=True)
-class Segment:
-    """A clip under one choice of blocks."""
-
-    audio: np.ndarray
-    """Divided by `loudness`."""
-    loudness: float
-    hops: list[Analysed]
+def frames_of(audio: np.ndarray, hop: int) -> np.ndarray:
+    """(..., channels, samples) with margins -> (hops, ..., channels, 2 * hop)."""
+    inner = audio[..., MARGIN_FRAMES - hop // 2 : hop // 2 - MARGIN_FRAMES]
+    windows = np.lib.stride_tricks.sliding_window_view(inner, 2 * hop, axis=-1)[..., ::hop, :]
+    return np.moveaxis(windows, -2, 0).copy()
 
 
 class ClipPool:
@@ -65,7 +58,7 @@ class ClipPool:
 
     def _audio(self, channels: int) -> np.ndarray:
         rng = self._rng
-        frames = _CLIPS_PER_EXCERPT * SEGMENT_FRAMES + 2 * MARGIN_FRAMES + self._geometry.hop
+        frames = CLIPS_PER_EXCERPT * SEGMENT_FRAMES + 2 * MARGIN_FRAMES + self._geometry.hop
         synthetic = rng.random() < 0.03
         audio = _test_signal(rng, frames) if synthetic else self._excerpts.draw(rng, frames)
         if rng.random() < 0.3:  # brighter or duller
@@ -76,7 +69,11 @@ class ClipPool:
             audio = np.pad(audio, ((0, 16), (0, 0)))[:frames]
         if channels == 1:
             return audio[:, :1] if rng.random() < 0.5 else audio.mean(axis=1, keepdims=True)
-        if rng.random() < 0.15:  # panned, swapped or out of phase
+        if rng.random() < 0.12:  # one source in one place, and a little of something else
+            audio[:, 1] = np.roll(audio[:, 1], 9000) * 10 ** rng.uniform(-3, -0.3)
+            turn = rng.uniform(-0.4, 2)
+            audio = audio @ np.float32([[np.cos(turn), np.sin(turn)], [-np.sin(turn), np.cos(turn)]])
+        elif rng.random() < 0.12:  # mixed, swapped or out of phase
             audio = audio @ rng.standard_normal((2, 2)).astype(np.float32)
         return audio
 
@@ -89,18 +86,18 @@ class ClipPool:
         rows += rng.standard_normal(rows.shape, np.float32) * np.float32(1e-6)
         if len(rows) == 2 and np.linalg.cond(np.cov(rows)) > 1e6:
             return []  # one channel in disguise
-        loudness = Loudness(hop / self._excerpts.sample_rate, rows.std() * 2 ** rng.uniform(0, 1.5))
-        levels, features = [], []
-        for start in range(MARGIN_FRAMES - hop // 2, rows.shape[1] - MARGIN_FRAMES - hop // 2, hop):
-            frame = np.ascontiguousarray(rows[:, start : start + 2 * hop])
-            levels.append(float(loudness.follow(frame)))
-            features.append(sound_features(frame, levels[-1], geometry))
+        frames, loudness = frames_of(rows, hop), np.array([[rows.std() * 2 ** rng.uniform(0, 1.5), 0]])
+        levels = np.empty(len(frames))
+        for number in range(len(frames)):
+            follow_loudness(frames[number : number + 1], loudness, hop / self._excerpts.sample_rate)
+            levels[number] = loudness[0, 0]
+        features = sound_features(frames, levels, geometry)
         hops = SEGMENT_FRAMES // hop
         clips = [
             Clip(
                 rows[:, first * hop : (first + hops) * hop + 2 * MARGIN_FRAMES],
                 levels[first + hops - 1],
-                np.stack(features[first - 1 : first + hops]),
+                features[first - 1 : first + hops],
             )
             for first in range(1, len(levels) - hops + 1, hops)
         ]

@@ -1,128 +1,126 @@
 """Training every network of the standard design together, end to end."""
 
-from collections import defaultdict
+import itertools
+import os
+from collections.abc import Iterator
 from pathlib import Path
 
-import numpy as np
 import torch
-from tqdm import tqdm
 
-from streamcodec.models.compute import choose_device
-from streamcodec.models.standard.analysis import Analysed, analyse
-from streamcodec.models.standard.geometry import Geometry, geometry_of
+from streamcodec.models.base import Tensors
+from streamcodec.models.standard.geometry import geometry_of
+from streamcodec.models.standard.tensors import TensorNetworks
 from streamcodec.models.store import save_model
-from streamcodec.training.checkpoint import Checkpoint
 from streamcodec.training.data import Excerpts
+from streamcodec.training.run import Run, average_gradients, from_leader, rank
 from streamcodec.training.soap import Soap
+from streamcodec.training.standard.batch import STEERING, Batch, Batches
 from streamcodec.training.standard.choices import Trials
-from streamcodec.training.standard.export import export
-from streamcodec.training.standard.hearing import Hearing
+from streamcodec.training.standard.coding import code
+from streamcodec.training.standard.export import exported, imported
 from streamcodec.training.standard.noise import smooth_noise
-from streamcodec.training.standard.objective import code
-from streamcodec.training.standard.parameters import BatchNetworks, initial_parameters, weights_of
+from streamcodec.training.standard.objective import Objective
+from streamcodec.training.standard.parameters import keep_exact, parameters_of, weights_of
 from streamcodec.training.standard.recipes import Recipe
-from streamcodec.training.standard.segments import Clip, ClipPool
-from streamcodec.training.standard.step import draw_batch, loss_of
+from streamcodec.training.standard.start import fit_envelope, plain_weights
 
-_STEPS_PER_CHECKPOINT = 100
+Tensor = torch.Tensor
+
 _WARM_UP_STEPS = 50
 _GUIDED_STEPS = 400
 _NOISE_STEPS = 1500
-_BLIND_STEPS = 1000
+_BLIND_STEPS = 800
+_BLIND = 150.0
+_STEPS_PER_STEERING = 8
+_MAX_WORKERS = 7
 # These matrices start out right, and a small change in them moves many cells at once.
-_DELICATE = ("encoder.3.w", "inverse.0.w")
+_DELICATE = ("encoder.4.w", "inverse.0.w")
 
 
 def train_standard(
-    excerpts: Excerpts, recipe: Recipe, out: Path, device: str = "auto"
+    excerpts: Excerpts,
+    recipe: Recipe,
+    out: Path,
+    device: torch.device,
+    start: Tensors | None = None,
+    minutes: float | None = None,
 ) -> list[dict[str, float]]:
-    """Trains a model into `out`, and returns the mean figures of each stretch between checkpoints.
+    """Trains a model into `out`, from the tensors of another or from nothing. Returns `Run.history`."""
+    geometry, run = geometry_of(recipe.hop), Run(out, recipe, recipe.steps, minutes)
+    values = run.resumed["parameters"] if run.resumed else None
+    if values is None and not rank():
+        values = parameters_of(imported(start, geometry) if start else _plain(excerpts, recipe, device))
+    parameters = {n: p.detach().to(device).requires_grad_() for n, p in from_leader(values).items()}
+    optimiser = Soap(_group(name, parameters) for name in parameters)
+    if run.resumed:
+        optimiser.load_state_dict(run.resumed["optimiser"])
+    steering = _steering(weights_of(parameters), 1.0 if start else _BLIND)
+    batches = _batches(Batches(excerpts, recipe, steering, [recipe.seed, run.step, rank()]), device)
+    objective, trials = Objective(recipe, device), Trials(recipe.steps // 3 + 30)
 
-    A run that was stopped goes on from `out`.checkpoint.
-    """
-    checkpoint = Checkpoint(out.with_name(out.name + ".checkpoint"), recipe)
-    parameters, pool, history = fit(excerpts, recipe, checkpoint, device)
-    save_model(out, "standard", export(parameters, pool, recipe))
-    checkpoint.path.unlink(missing_ok=True)
-    return history
-
-
-def fit(
-    excerpts: Excerpts, recipe: Recipe, checkpoint: Checkpoint, device: str = "auto"
-) -> tuple[dict[str, torch.Tensor], ClipPool, list[dict[str, float]]]:
-    target, geometry = choose_device(device), geometry_of(recipe.hop)
-    state = checkpoint.load() or {"step": 0, "history": []}
-    rng = np.random.default_rng([recipe.seed, state["step"]])
-    pool = ClipPool(excerpts, geometry, rng)
-    pool.refresh(recipe.warm_excerpts)
-    if not state["step"]:
-        sample = pool.draw(1, 4 * recipe.warm_excerpts) + pool.draw(2, recipe.warm_excerpts)
-        hops = [_any_hop(clip, geometry, rng) for clip in sample for _ in range(8)]
-        hops = [hop for hop in hops if hop.header.gains]
-        noise = smooth_noise(min(recipe.steps, _NOISE_STEPS), recipe.seed)
-        state["parameters"] = initial_parameters(geometry, hops, noise, recipe.seed)
-    parameters = {n: p.detach().to(target).requires_grad_() for n, p in state["parameters"].items()}
-    optimiser = Soap(
-        {"params": [p], "rotate": name.endswith(".w"), "share": _share(name, parameters)}
-        for name, p in parameters.items()
-    )
-    if state["step"]:
-        optimiser.load_state_dict(state["optimiser"])
-    hearing = Hearing(recipe.colour_weight, recipe.noise_weight).to(target)
-
-    seen, trials = defaultdict(list), Trials(recipe.steps * recipe.twins // 3 + 100)
-    steps = tqdm(
-        range(state["step"], recipe.steps), total=recipe.steps, initial=state["step"], mininterval=5
-    )
-    for step in steps:
-        progress = step / recipe.steps
-        pace = min((step + 1) / _WARM_UP_STEPS, 1, 1.4 * (1 - progress) + 0.01)
+    for done in run.progress(lambda: {"parameters": parameters, "optimiser": optimiser.state_dict()}):
+        pace = min((run.step + 1) / _WARM_UP_STEPS, 1, 1.4 * (1 - done) + 0.01)
         for group in optimiser.param_groups:
             group["lr"] = recipe.learning_rate * group["share"] * pace
-        pool.refresh(step % 2)
-        weights = weights_of(parameters)
-        # Blocks are picked at random at first: one that is never tried never gets good.
-        daring = (
-            2
-            + 6 * (1 - progress)
-            + 150 * max(1 - step / min(_BLIND_STEPS, recipe.steps / 3), 0) ** 2
-        )
-        drawn = draw_batch(weights, pool, recipe, geometry, rng, daring)
-        outcome = code(weights, drawn.batch, slope=4 * 50**progress, opening=recipe.opening)
-        guidance = 0.05 * max(1 - step / _GUIDED_STEPS, 0)
-        loss, costs, figures = loss_of(drawn, outcome, hearing, recipe, guidance, rng)
-        trials.add(drawn.choices, costs, recipe.twins)
-        regret = trials.loss(BatchNetworks(weights, geometry, [1]), rng)
-        figures["block_miss"] = regret.item()
+        youth = 0.0 if start else 1 - done
+        if run.step % _STEPS_PER_STEERING == 0:
+            keep_exact(parameters, geometry)
+            # Blocks are picked at random at first: one that is never tried never gets good.
+            blind = 0 if start else max(min(1 - run.step / _BLIND_STEPS, 1 - 3 * done), 0) ** 2
+            for name, value in _steering(weights_of(parameters), 1 + 6 * youth + _BLIND * blind).items():
+                steering[name].copy_(value)
+        networks, batch = TensorNetworks(weights_of(parameters), geometry, exact=False), next(batches)
+        outcome = code(networks, batch, slope=200 / 50**youth)
+        guidance = 0 if start else 0.05 * max(1 - run.step / _GUIDED_STEPS, 0)
+        loss, costs, figures = objective(networks, batch, outcome, guidance)
+        if recipe.twin_share:
+            twins = (batch.segments.twin >= 0).nonzero()[:, 0]
+            pairs = torch.stack((batch.segments.twin[twins], twins), dim=1)
+            figures["block_miss"] = trials.loss(networks, *batch.segments[:2], pairs, costs)
+            loss = loss + 1e-3 * figures["block_miss"]
         optimiser.zero_grad()
-        (loss + 1e-3 * regret).backward()
+        loss.backward()
+        average_gradients(parameters.values())
         if torch.nn.utils.clip_grad_norm_(parameters.values(), 1.0).isfinite():
             optimiser.step()
-            for name, value in figures.items():
-                seen[name].append(value)
-        if (step + 1) % _STEPS_PER_CHECKPOINT == 0 or step + 1 == recipe.steps:
-            state["history"].append({name: float(np.mean(values)) for name, values in seen.items()})
-            seen.clear()
-            steps.set_postfix(state["history"][-1])
-            checkpoint.save(
-                step=step + 1,
-                history=state["history"],
-                parameters=parameters,
-                optimiser=optimiser.state_dict(),
-            )
-    return parameters, pool, state["history"]
+            run.record(figures)
+
+    if not rank():
+        keep_exact(parameters, geometry)
+        sample = itertools.islice(batches, _sampled_batches(recipe))
+        save_model(out, "standard", exported(weights_of(parameters), geometry, sample))
+        run.checkpoint.path.unlink()
+    return run.history
 
 
-def _share(name: str, parameters: dict[str, torch.Tensor]) -> float:
-    """Of the learning rate."""
-    if name in _DELICATE:
-        return 0.25
-    return (1 if name.endswith(".w") else 2) * (0.5 if f"shared.{name}" in parameters else 1)
+def _plain(excerpts: Excerpts, recipe: Recipe, device: torch.device) -> dict[str, Tensor]:
+    geometry, cpu = geometry_of(recipe.hop), torch.device("cpu")
+    noise = smooth_noise(min(recipe.steps, _NOISE_STEPS), recipe.seed, device)
+    weights = plain_weights(geometry, noise, recipe.seed)
+    batches = Batches(excerpts, recipe, _steering(weights, _BLIND), [recipe.seed])
+    sample = itertools.islice(batches, _sampled_batches(recipe))
+    fit_envelope(weights, geometry, [batch.to(cpu) for batch in sample])
+    return weights
 
 
-def _any_hop(clip: Clip, geometry: Geometry, rng: np.random.Generator) -> Analysed:
-    frame = clip.frame(int(rng.integers(len(clip.features) - 1)), geometry.hop)
-    left, right = rng.integers(len(geometry.overlaps), size=2).tolist()
-    return analyse(
-        frame, left, right, int(rng.integers(len(geometry.tilings))), clip.loudness, geometry
-    )
+def _sampled_batches(recipe: Recipe) -> int:
+    return -(-recipe.sampled_clips // (recipe.mono_clips + recipe.stereo_clips))
+
+
+def _steering(weights: dict[str, Tensor], daring: float) -> dict[str, Tensor]:
+    own = {name: w.detach().cpu().clone() for name, w in weights.items() if name.startswith(STEERING)}
+    return own | {"daring": torch.tensor(daring)}
+
+
+def _batches(batches: Batches, device: torch.device) -> Iterator[Batch]:
+    """A GPU needs workers to keep it fed. A CPU needs its cores for the training itself."""
+    workers = 0 if device.type == "cpu" else min(_MAX_WORKERS, (os.cpu_count() or 1) - 1)
+    loader = torch.utils.data.DataLoader(batches, None, num_workers=workers, pin_memory=workers > 0)
+    return (batch.to(device) for batch in loader)
+
+
+def _group(name: str, parameters: dict[str, Tensor]) -> dict[str, object]:
+    matrix, delicate = name.endswith(".w"), name in _DELICATE
+    share = 0.25 if delicate else (1 if matrix else 2) / (1 + (f"shared.{name}" in parameters))
+    decay = 0.02 * (matrix and not delicate)
+    return {"params": [parameters[name]], "rotate": matrix, "share": share, "decay": decay}

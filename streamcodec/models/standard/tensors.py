@@ -1,0 +1,129 @@
+"""The networks on torch, for training and for the GPU."""
+
+from collections.abc import Mapping
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
+import torch
+
+from streamcodec.models.standard.context import (
+    CELL_INPUTS,
+    FEATURES,
+    LEVEL,
+    SEEN,
+    SEEN_CENTRE,
+    Fine,
+)
+from streamcodec.models.standard.geometry import BANDS, Geometry, Plane, Reach, geometry_of
+from streamcodec.models.standard.header import CONDITIONS, QUALITIES, Rows
+from streamcodec.models.standard.network import LINEAR, STACK_DEPTH, Activation, Networks
+
+Tensor = torch.Tensor
+
+
+class Indices(NamedTuple):
+    """The geometry's tables on a device."""
+
+    band: Tensor
+    cell: Tensor
+    place: Tensor
+    seen: Tensor
+    reaches: dict[str, Reach]
+
+
+@cache
+def indices_on(hop: int, device: torch.device) -> Indices:
+    def moved(array: np.ndarray, dtype: type) -> Tensor:
+        return torch.from_numpy(array.astype(dtype)).to(device)
+
+    geometry = geometry_of(hop)
+    with torch.inference_mode(False):  # training may share them
+        return Indices(
+            moved(geometry.band, np.int64),
+            moved(geometry.cell, np.int64),
+            moved(geometry.place, np.int16),
+            moved(SEEN, np.float32),
+            {
+                name: Reach(moved(members, np.int64), moved(context, np.int32))
+                for name, (members, context) in geometry.reaches.items()
+            },
+        )
+
+
+class TensorNetworks(Networks):
+    """If `exact`, they round as streams do; otherwise they have gradients."""
+
+    xp = torch
+
+    def __init__(self, weights: Mapping[str, Tensor], geometry: Geometry, exact: bool) -> None:
+        if exact:
+            wide = ("inverse.gain", "inverse.0.w", "inverse.0.b")
+            weights = {name: w.double() if name in wide else w for name, w in weights.items()}
+        super().__init__(weights, geometry)
+        self._exact = exact
+        self.device = weights["encoder.floor"].device
+        self.indices = indices_on(geometry.hop, self.device)
+
+    def layer(self, name: str, x: Tensor, rows: Rows | None, activation: Activation) -> Tensor:
+        weight, bias = self.weights[f"{name}.w"], self.weights[f"{name}.b"]
+        if rows is not None and x.dim() == 3:
+            taps = [x]
+            if len(weight[0]) > x.shape[2] + CONDITIONS:
+                edged = torch.constant_pad_nd(x, (0, 0, 1, 1))
+                taps = [edged[:, :-2], x, edged[:, 2:]]
+            x = torch.cat((*taps, rows.conditions[:, None].expand(-1, BANDS, -1)), dim=2)
+        if rows is None or len(weight) == 1:
+            weight, bias = weight.squeeze(0), bias.squeeze(0)
+            x = torch.addmm(bias.view(-1), x, weight) if x.dim() == 2 else x @ weight + bias
+        elif x.dim() == 3:
+            x = torch.baddbmm(bias.index_select(0, rows.split), x, weight.index_select(0, rows.split))
+        else:  # one product with zeros for the other splits is faster than a matrix for each row
+            own = rows.split[:, None] == torch.arange(len(weight), device=self.device)
+            x = (own[:, :, None] * x[:, None]).flatten(1) @ weight.flatten(0, 1)
+            x = x + bias.flatten(1).index_select(0, rows.split)
+        return self.activate(x, activation)
+
+    def activate(self, x: Tensor, activation: Activation) -> Tensor:
+        if activation is LINEAR:
+            return x
+        x = x.floor() if activation.whole and self._exact else x
+        return torch.nn.functional.hardtanh(x.float(), activation.low, activation.high)
+
+    def gain(self, name: str, rows: Rows) -> Tensor:
+        return self.weights[name].flatten(0, 1).index_select(0, rows.split * QUALITIES + rows.quality)
+
+    def spread(self, cells: Tensor, split: Tensor) -> Fine:
+        fields = cells[..., FEATURES:].permute(2, 0, 1)
+        return Fine(*fields.gather(2, self.indices.cell[split].expand(len(fields), -1, -1)))
+
+    def stack(
+        self,
+        name: str,
+        cells: Tensor,
+        planes: Tensor,
+        opened: Tensor,
+        split: Tensor,
+        hidden: Activation,
+    ) -> Tensor:
+        (members, context), (rows, _, hop) = self.indices.reaches[name], planes.shape
+        count, members = members.shape[1], members[split]
+        if self.device.type == "cpu":
+            chosen = opened.gather(1, members).view(-1).nonzero()[:, 0]
+        else:  # a GPU is faster doing all than finding out which, and a graph needs fixed shapes
+            chosen = torch.arange(rows * count, device=self.device)
+        row, at = chosen // count, members.take(chosen)
+        own, start = split.take(row), (row * planes[0].numel()).int()
+        where = context.flatten(0, 1).index_select(0, own * count + chosen % count) + start[:, None]
+        offset = planes.take(start + Plane.STEP * hop + at).int() - SEEN_CENTRE
+        entries = planes.view(-1).index_select(0, where.view(-1)).view_as(where) - offset[:, None]
+        seen = self.indices.seen.index_select(0, entries.view(-1)).view_as(where)
+        cell = row * cells.shape[1] + self.indices.cell.take(own * hop + at)
+        inputs = cells[..., :CELL_INPUTS].flatten(0, 1).index_select(0, cell)
+        x = torch.cat((inputs, seen), dim=1)
+        for depth in range(STACK_DEPTH):
+            x = self.layer(f"{name}.{depth}", x, None, hidden if depth < STACK_DEPTH - 1 else LINEAR)
+        x = torch.cat((x.T[:1] + inputs[:, LEVEL], x.T[1:]))
+        if len(chosen) < rows * count:
+            x = x.new_zeros(len(x), rows * count).index_copy(1, chosen, x)
+        return x.view(-1, rows, count)

@@ -1,0 +1,112 @@
+"""What every training run needs: a limit, progress, checkpoints, and partners under torchrun."""
+
+import os
+import time
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import torch
+import torch.distributed as dist
+from tqdm import tqdm
+
+from streamcodec.models.compute import choose_device
+from streamcodec.training.checkpoint import Checkpoint
+
+Tensor = torch.Tensor
+
+CHECKPOINT_EVERY_S = 20.0
+_POINTS = 100
+
+
+@contextmanager
+def team(device: str) -> Iterator[torch.device]:
+    """Joins the other processes if torchrun started this one, and gives this one's device."""
+    target = choose_device(device)
+    if not dist.is_torchelastic_launched():
+        yield target
+        return
+    if target.type == "cuda":
+        torch.cuda.set_device(int(os.environ["LOCAL_RANK"]))
+    dist.init_process_group()
+    try:
+        yield target
+    finally:
+        dist.destroy_process_group()
+
+
+def rank() -> int:
+    return dist.get_rank() if dist.is_initialized() else 0
+
+
+def from_leader(value: Any) -> Any:
+    """The first process's `value`, in every process."""
+    held = [value]
+    if dist.is_initialized():
+        dist.broadcast_object_list(held)
+    return held[0]
+
+
+def average_gradients(parameters: Iterable[Tensor]) -> None:
+    """Over the processes."""
+    if dist.is_initialized():
+        gradients = [p.grad for p in parameters if p.grad is not None]
+        joined = torch.cat([gradient.reshape(-1) for gradient in gradients]) / dist.get_world_size()
+        dist.all_reduce(joined)
+        for gradient, mean in zip(gradients, joined.split([*map(Tensor.numel, gradients)]), strict=True):
+            gradient.copy_(mean.view_as(gradient))
+
+
+class Run:
+    """So many steps or, if `minutes` is given, as many as fit. It goes on from `out`.checkpoint.
+
+    Attributes:
+        resumed: What `save` returned at the last checkpoint, or None for a new run.
+        history: The mean figures of each stretch of the run, with the step at which it ended.
+    """
+
+    def __init__(self, out: Path, settings: object, steps: int, minutes: float | None) -> None:
+        self.checkpoint = Checkpoint(out.with_name(out.name + ".checkpoint"), (settings, minutes))
+        stored = from_leader(None if rank() else self.checkpoint.load()) or {}
+        self.resumed: dict[str, Any] | None = stored.get("state")
+        self.history: list[dict[str, float]] = stored.get("history", [])
+        self.step: int = stored.get("step", 0)
+        self._seconds: float = stored.get("seconds", 0.0)
+        self._steps, self._minutes = steps, minutes
+        self._seen: dict[str, list[Tensor]] = defaultdict(list)
+
+    def progress(self, save: Callable[[], dict[str, Any]]) -> Iterator[float]:
+        """Before each step, the share of the run that is done. `save` gives the trainer's state."""
+        began = time.monotonic() - self._seconds
+        layout = "{l_bar}{bar}| {elapsed}<{remaining}{postfix}"
+        done, saved_s = self._done(), self._seconds
+        with tqdm(total=1, initial=done, bar_format=layout, mininterval=2, disable=rank() > 0) as bar:
+            while done < 1:
+                yield done
+                self.step, self._seconds = self.step + 1, time.monotonic() - began
+                before, done = done, self._done()
+                if int(done * _POINTS) > int(before * _POINTS) and self._seen:
+                    self._close_stretch()
+                    bar.set_postfix(step=self.step, loss=self.history[-1]["loss"], refresh=False)
+                bar.update(done - before)
+                if not rank() and (done == 1 or self._seconds - saved_s >= CHECKPOINT_EVERY_S):
+                    saved_s = self._seconds
+                    self.checkpoint.save(
+                        state=save(), history=self.history, step=self.step, seconds=saved_s
+                    )
+
+    def record(self, figures: Mapping[str, Tensor]) -> None:
+        """A step's figures, one of which is "loss"."""
+        for name, value in figures.items():
+            self._seen[name].append(value.detach())
+
+    def _done(self) -> float:
+        share = self._seconds / (60 * self._minutes) if self._minutes else self.step / self._steps
+        return float(from_leader(min(share, 1)))
+
+    def _close_stretch(self) -> None:
+        means = {name: torch.stack(values).nanmean().item() for name, values in self._seen.items()}
+        self.history.append({"step": self.step, **means})
+        self._seen.clear()

@@ -14,6 +14,7 @@ from streamcodec.errors import (
 )
 
 if TYPE_CHECKING:
+    from streamcodec.codec.batch import BatchDecoder, BatchEncoder
     from streamcodec.codec.decoder import Decoder
     from streamcodec.codec.encoder import Encoder
     from streamcodec.codec.files import decode_file, encode_file
@@ -23,6 +24,8 @@ if TYPE_CHECKING:
     from streamcodec.net.sender import Sender, SenderStats
 
 __all__ = [
+    "BatchDecoder",
+    "BatchEncoder",
     "Decoder",
     "DeviceError",
     "Encoder",
@@ -43,6 +46,8 @@ __all__ = [
 ]
 
 _MODULES = {
+    "BatchDecoder": "codec.batch",
+    "BatchEncoder": "codec.batch",
     "Decoder": "codec.decoder",
     "Encoder": "codec.encoder",
     "Packet": "codec.packet",

@@ -1,16 +1,15 @@
 """Audio in, one packet a hop out."""
 
-import operator
 from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from streamcodec.codec.hops import HopEncoder
 from streamcodec.codec.info import StreamInfo
-from streamcodec.codec.packet import SEQUENCE_MODULUS, Packet
-from streamcodec.codec.samples import checked_audio
-from streamcodec.dsp.framing import Framer
+from streamcodec.codec.packet import Packet
+from streamcodec.codec.samples import checked_audio, whole_number
 from streamcodec.dsp.resample import Resampler
 from streamcodec.dsp.ring import RingBuffer
 from streamcodec.errors import InputError
@@ -41,15 +40,14 @@ class Encoder:
     ) -> None:
         self.model = load_model(model, device)
         self.info = info = StreamInfo(
-            self.model.identity, _whole(sample_rate), _whole(channels), self.model.hop
+            self.model.identity, whole_number(sample_rate), whole_number(channels), self.model.hop
         )
+        self._coder = HopEncoder(self.model, info, chained)
+        self._state = self._coder.start(1)
         self.bitrate = bitrate
-        self._fresh_every = round(1 / info.hop_seconds) if chained and self.model.can_chain else 1
         self._pending = RingBuffer(info.frames_to_encode(1), info.channels)
         self._resampler = Resampler(info.sample_rate, info.coding_rate, info.channels)
-        self._framer = Framer(info.hop, info.channels)
-        self._coder = self.model.frame_encoder(info.coding_rate, info.channels)
-        self._state = self._coder.start(1)
+        self._resampled = RingBuffer(2 * info.hop, info.channels)
         self._frames_in = 0
         self._hops = 0
         self._flushed = False
@@ -62,6 +60,7 @@ class Encoder:
     @bitrate.setter
     def bitrate(self, value: int | None) -> None:
         self._bitrate = self.model.choose_bitrate(value, self.info.channels)
+        self._state["bitrate"][0] = self._bitrate or 0
 
     @property
     def frames_until_packet(self) -> int:
@@ -80,8 +79,7 @@ class Encoder:
         It decodes alone, in that packet's place. Call this once a hop, or not at all.
         """
         self.model.choose_bitrate(bitrate, self.info.channels)
-        with self.model.streaming():
-            copies = self._coder.copy(self._state, np.array([bitrate]))
+        copies = self._coder.copy(self._state, np.array([bitrate]))
         return copies[0] if copies else None
 
     def flush(self) -> list[Packet]:
@@ -106,26 +104,6 @@ class Encoder:
             self._pending.write(block)
             self._frames_in += len(block)
             if len(block) == wanted:
-                resampled = self._resampler.push(self._pending.read(len(self._pending)))
-                yield from map(self._packet, self._framer.push(resampled))
-
-    def _packet(self, frame: np.ndarray) -> Packet:
-        fresh = self._hops % self._fresh_every == 0
-        with self.model.streaming():
-            [payload] = self._coder.encode(
-                self._state, frame.T[None].copy(), np.array([self._bitrate or 0]), np.array([fresh])
-            )
-        self._hops += 1
-        return Packet((self._hops - 1) % SEQUENCE_MODULUS, payload, fresh)
-
-
-def _whole(number: float) -> int:
-    """Sound devices report their rates as floats, so 48000.0 must do."""
-    if isinstance(number, float) and number.is_integer():
-        return int(number)
-    try:
-        return operator.index(number)  # type: ignore[arg-type]
-    except TypeError:
-        raise InputError(
-            f"sample rate and channels must be whole numbers, got {number!r}"
-        ) from None
+                self._resampled.write(self._resampler.push(self._pending.read(len(self._pending))))
+                self._hops += 1
+                yield from self._coder.encode(self._state, self._resampled.read(self.info.hop).T[None])

@@ -25,6 +25,7 @@ Progress = Callable[[float], object]
 """Called with the seconds of audio done since the last call."""
 
 _READ_FRAMES = 1 << 14
+_DECODED_SAMPLES = 1 << 21
 
 
 @dataclass(frozen=True)
@@ -91,13 +92,13 @@ def decode_file(
 
         def hops() -> Iterator[np.ndarray]:
             decoded = 0
-            for packet in reader.packets():
-                hop = decoder.decode(tally.count(packet) if packet else None)
-                if reader.frames is not None:  # the last packet is lost, and its `end` with it
-                    hop = hop[: max(reader.frames + reader.info.preskip - decoded, 0)]
-                decoded += len(hop)
-                yield hop
-                progress(reader.info.hop_seconds)
+            for packets in _some_at_a_time(reader.packets(), reader.info):
+                audio = decoder.decode_many([p and tally.count(p) for p in packets], threads=None)
+                if reader.frames is not None:  # the last packet may be lost, and its `end` with it
+                    audio = audio[: max(reader.frames + reader.info.preskip - decoded, 0)]
+                decoded += len(audio)
+                yield audio
+                progress(len(packets) * reader.info.hop_seconds)
             if decoder.concealed:
                 raise FormatError(f"{source} is damaged: {decoder.concealed} hops do not decode")
 
@@ -120,6 +121,23 @@ def without_preskip(hops: Iterable[np.ndarray], info: StreamInfo) -> Iterator[np
     for hop in hops:
         yield hop[left:]
         left = max(left - len(hop), 0)
+
+
+def _some_at_a_time(
+    packets: Iterator[Packet | None], info: StreamInfo
+) -> Iterator[list[Packet | None]]:
+    """Those before any damage come out before its error does."""
+    some, enough = [], _DECODED_SAMPLES // (max(info.frames_decoded(1), info.hop) * info.channels)
+    try:
+        for packet in packets:
+            some.append(packet)
+            if len(some) == enough:
+                yield some
+                some = []
+    except FormatError:
+        yield some
+        raise
+    yield some
 
 
 @dataclass

@@ -117,6 +117,7 @@ class TensorNetworks(Networks):
         where = context.flatten(0, 1).index_select(0, own * count + chosen % count) + start[:, None]
         offset = planes.take(start + Plane.STEP * hop + at).int() - SEEN_CENTRE
         entries = planes.view(-1).index_select(0, where.view(-1)).view_as(where) - offset[:, None]
+        entries.clamp_(max=len(SEEN) - 1)  # a silent row has no step
         seen = self.indices.seen.index_select(0, entries.view(-1)).view_as(where)
         cell = row * cells.shape[1] + self.indices.cell.take(own * hop + at)
         inputs = cells[..., :CELL_INPUTS].flatten(0, 1).index_select(0, cell)

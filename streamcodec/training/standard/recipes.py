@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass, replace
 
+import torch
+
 
 @dataclass(frozen=True)
 class Recipe:
@@ -32,8 +34,10 @@ class Recipe:
     gate_weight: float = 0.2
     seed: int = 0
 
-    def for_cpu(self) -> "Recipe":
+    def on(self, device: torch.device) -> "Recipe":
         """A GPU's batch would leave a CPU too few steps."""
+        if device.type != "cpu":
+            return self
         return replace(self, mono_clips=4, stereo_clips=3, sampled_clips=min(self.sampled_clips, 600))
 
     def for_fine_tuning(self) -> "Recipe":

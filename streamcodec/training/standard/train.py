@@ -51,7 +51,7 @@ def train_standard(
     if values is None and not rank():
         values = parameters_of(imported(start, geometry) if start else _plain(excerpts, recipe, device))
     parameters = {n: p.detach().to(device).requires_grad_() for n, p in from_leader(values).items()}
-    optimiser = Soap(_group(name, parameters) for name in parameters)
+    optimiser = Soap(optimiser_group(name, parameters) for name in parameters)
     if run.resumed:
         optimiser.load_state_dict(run.resumed["optimiser"])
     steering = _steering(weights_of(parameters), 1.0 if start else _BLIND)
@@ -119,7 +119,7 @@ def _batches(batches: Batches, device: torch.device) -> Iterator[Batch]:
     return (batch.to(device) for batch in loader)
 
 
-def _group(name: str, parameters: dict[str, Tensor]) -> dict[str, object]:
+def optimiser_group(name: str, parameters: dict[str, Tensor]) -> dict[str, object]:
     matrix, delicate = name.endswith(".w"), name in _DELICATE
     share = 0.25 if delicate else (1 if matrix else 2) / (1 + (f"shared.{name}" in parameters))
     decay = 0.02 * (matrix and not delicate)

@@ -37,6 +37,17 @@ def team(device: str) -> Iterator[torch.device]:
         dist.destroy_process_group()
 
 
+@contextmanager
+def matmul_precision(precision: str) -> Iterator[None]:
+    """Below "highest", torch uses TF32 or bfloat16 where the hardware has them."""
+    before = torch.get_float32_matmul_precision()
+    torch.set_float32_matmul_precision(precision)
+    try:
+        yield
+    finally:
+        torch.set_float32_matmul_precision(before)
+
+
 def rank() -> int:
     return dist.get_rank() if dist.is_initialized() else 0
 

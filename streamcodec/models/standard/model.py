@@ -45,7 +45,7 @@ class StandardModel(Model):
         self.tables = _tables(tensors)
 
     def streaming(self) -> AbstractContextManager[object]:
-        return nullcontext() if self.device.type == "cpu" else super().streaming()
+        return nullcontext()  # no hop runs torch's own code: on a GPU it replays graphs
 
     def choose_bitrate(self, requested: int | None, channels: int) -> int:
         least, single, pair = _BITRATES[self.hop]

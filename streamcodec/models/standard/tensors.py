@@ -21,6 +21,8 @@ from streamcodec.models.standard.network import LINEAR, STACK_DEPTH, Activation,
 
 Tensor = torch.Tensor
 
+_ROUND = 2048
+
 
 class Indices(NamedTuple):
     """The geometry's tables on a device."""
@@ -87,8 +89,9 @@ class TensorNetworks(Networks):
     def activate(self, x: Tensor, activation: Activation) -> Tensor:
         if activation is LINEAR:
             return x
-        x = x.floor() if activation.whole and self._exact else x
-        return torch.nn.functional.hardtanh(x.float(), activation.low, activation.high)
+        if activation.whole and self._exact:
+            x = x.floor().float()
+        return torch.nn.functional.hardtanh(x, activation.low, activation.high)
 
     def gain(self, name: str, rows: Rows) -> Tensor:
         return self.weights[name].flatten(0, 1).index_select(0, rows.split * QUALITIES + rows.quality)
@@ -106,20 +109,27 @@ class TensorNetworks(Networks):
         split: Tensor,
         hidden: Activation,
     ) -> Tensor:
-        (members, context), (rows, _, hop) = self.indices.reaches[name], planes.shape
+        (members, context), rows = self.indices.reaches[name], len(planes)
         count, members = members.shape[1], members[split]
         if self.device.type == "cpu":
-            chosen = opened.gather(1, members).view(-1).nonzero()[:, 0]
+            wanted = opened.gather(1, members).view(-1)
+            # A few more make up a round number, as the library compiles a product for each shape.
+            chosen = (wanted | ((~wanted).cumsum(0) <= -wanted.sum() % _ROUND)).nonzero()[:, 0]
         else:  # a GPU is faster doing all than finding out which, and a graph needs fixed shapes
             chosen = torch.arange(rows * count, device=self.device)
-        row, at = chosen // count, members.take(chosen)
-        own, start = split.take(row), (row * planes[0].numel()).int()
-        where = context.flatten(0, 1).index_select(0, own * count + chosen % count) + start[:, None]
-        offset = planes.take(start + Plane.STEP * hop + at).int() - SEEN_CENTRE
+        numbers = torch.arange(rows, device=self.device)[:, None]
+
+        def of_chosen(x: Tensor) -> Tensor:
+            return x.expand(rows, count).reshape(-1).index_select(0, chosen)
+
+        own = of_chosen(split[:, None] * count + torch.arange(count, device=self.device))
+        where = context.flatten(0, 1).index_select(0, own)
+        where += of_chosen(numbers * planes[0].numel()).int()[:, None]
+        offset = of_chosen(planes[:, Plane.STEP].gather(1, members)).int() - SEEN_CENTRE
         entries = planes.view(-1).index_select(0, where.view(-1)).view_as(where) - offset[:, None]
         entries.clamp_(max=len(SEEN) - 1)  # a silent row has no step
         seen = self.indices.seen.index_select(0, entries.view(-1)).view_as(where)
-        cell = row * cells.shape[1] + self.indices.cell.take(own * hop + at)
+        cell = of_chosen(numbers * cells.shape[1] + self.indices.cell[split].gather(1, members))
         inputs = cells[..., :CELL_INPUTS].flatten(0, 1).index_select(0, cell)
         x = torch.cat((inputs, seen), dim=1)
         for depth in range(STACK_DEPTH):

@@ -9,6 +9,7 @@ from streamcodec.models.standard.context import LEVEL, NOISE, OCTAVE, STEP
 from streamcodec.models.standard.geometry import BANDS, geometry_of
 from streamcodec.models.standard.header import USUAL_HEADER_BITS
 from streamcodec.models.standard.tensors import TensorNetworks
+from streamcodec.training.run import matmul_precision
 from streamcodec.training.standard.batch import Batch
 from streamcodec.training.standard.coding import Outcome
 from streamcodec.training.standard.gates import by_segment, gated_cost
@@ -32,7 +33,8 @@ class Objective:
     def __init__(self, recipe: Recipe, device: torch.device) -> None:
         self._recipe = recipe
         geometry, hop = geometry_of(recipe.hop), recipe.hop
-        self._playback = Playback(geometry, device)
+        with matmul_precision("highest"):
+            self._playback = Playback(geometry, device)
         edges_hz = geometry.band_edges * 24_000 / hop
         self._hearing = Hearing(recipe.colour_weight, recipe.noise_weight, edges_hz).to(device)
         middles = MARGIN_FRAMES + np.arange(hop // 2, SEGMENT_FRAMES, hop)
@@ -51,7 +53,9 @@ class Objective:
         def summed(x: Tensor) -> Tensor:
             return by_segment(x.view(len(batch.audio), hops, -1), segments).sum((1, 2))
 
-        heard = self._hearing(batch.audio, self._playback.audio(batch, outcome.decoded))
+        decoded = self._playback.audio(batch, outcome.decoded)
+        with matmul_precision("highest"):  # near transparency, it looks at very small differences
+            heard = self._hearing(batch.audio, decoded)
         distances = (self._to_hops @ heard).view_as(outcome.residual_bits)
         prices = recipe.bits_per_distance * torch.exp2(recipe.price_octaves * (rows.quality - 10))
         maps = outcome.residual_bits + prices[:, None] * distances

@@ -12,7 +12,7 @@ from streamcodec.models.standard.geometry import geometry_of
 from streamcodec.models.standard.tensors import TensorNetworks
 from streamcodec.models.store import save_model
 from streamcodec.training.data import Excerpts
-from streamcodec.training.run import Run, average_gradients, from_leader, rank
+from streamcodec.training.run import Run, average_gradients, from_leader, matmul_precision, rank
 from streamcodec.training.soap import Soap
 from streamcodec.training.standard.batch import STEERING, Batch, Batches
 from streamcodec.training.standard.choices import Trials
@@ -37,6 +37,7 @@ _MAX_WORKERS = 7
 _DELICATE = ("encoder.4.w", "inverse.0.w")
 
 
+@matmul_precision("medium")
 def train_standard(
     excerpts: Excerpts,
     recipe: Recipe,

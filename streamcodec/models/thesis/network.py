@@ -6,6 +6,7 @@ from torch.nn.utils.parametrizations import weight_norm
 
 FRAME = 2048
 HOP = FRAME // 2
+WIDTH = 128
 CODE_CHANNELS = 4
 STAGES = ("main", "residual")
 LEAK = 0.01
@@ -17,19 +18,20 @@ OUTPUT_SCALE = 0.125
 class Stage(nn.Module):
     """One autoencoder over unit-norm spectra. A model has two: main and residual."""
 
-    def __init__(self) -> None:
+    def __init__(self, width: int = WIDTH) -> None:
         super().__init__()
+        half = width // 2
         self.encoder = nn.Sequential(
-            *(nn.BatchNorm1d(1), _conv(1, 128), nn.LeakyReLU(LEAK)),
-            *(nn.BatchNorm1d(128), _conv(128, 128), nn.LeakyReLU(LEAK)),
-            *(nn.BatchNorm1d(128), _conv(128, 64), nn.LeakyReLU(LEAK)),
-            _conv(64, CODE_CHANNELS),
+            *(nn.BatchNorm1d(1), _conv(1, width), nn.LeakyReLU(LEAK)),
+            *(nn.BatchNorm1d(width), _conv(width, width), nn.LeakyReLU(LEAK)),
+            *(nn.BatchNorm1d(width), _conv(width, half), nn.LeakyReLU(LEAK)),
+            _conv(half, CODE_CHANNELS),
         )
         self.decoder = nn.Sequential(
-            *(_transposed(CODE_CHANNELS, 64), nn.LeakyReLU(LEAK)),
-            *(_transposed(64, 128), nn.LeakyReLU(LEAK)),
-            *(_transposed(128, 128), nn.LeakyReLU(LEAK)),
-            _transposed(128, 1),
+            *(_transposed(CODE_CHANNELS, half), nn.LeakyReLU(LEAK)),
+            *(_transposed(half, width), nn.LeakyReLU(LEAK)),
+            *(_transposed(width, width), nn.LeakyReLU(LEAK)),
+            _transposed(width, 1),
         )
 
     def analyse(self, spectra: torch.Tensor) -> torch.Tensor:
@@ -46,12 +48,14 @@ def threshold(logits: torch.Tensor) -> torch.Tensor:
     return (logits > 0).float()
 
 
-def sample(logits: torch.Tensor, slope: float, generator: torch.Generator) -> torch.Tensor:
+def sample(
+    logits: torch.Tensor, slope: float, generator: torch.Generator, dither: float = DITHER
+) -> torch.Tensor:
     """Tanh, dither and the SBA at a finite slope, with a straight-through gradient."""
     latent = logits.tanh()
     with torch.no_grad():
-        dither, draw = torch.rand((2, *latent.shape), generator=generator).to(latent.device)
-        dithered = latent + DITHER * latent.mean(-1, keepdim=True) * (dither - 0.5)
+        noise, draw = torch.rand((2, *latent.shape), generator=generator).to(latent.device)
+        dithered = latent + dither * latent.mean(-1, keepdim=True) * (noise - 0.5)
         bits = (draw < (slope * dithered + 1) / 2).float()
     return bits + (latent - latent.detach()) / 2
 

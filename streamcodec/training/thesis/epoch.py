@@ -6,9 +6,7 @@ from collections.abc import Iterator
 import torch
 from torch import nn
 
-from streamcodec.dsp.transform import dct4
 from streamcodec.models.thesis.network import Stage, sample
-from streamcodec.training.linear import apply_linear
 from streamcodec.training.thesis import losses
 from streamcodec.training.thesis.recipes import Recipe, StageRecipe
 
@@ -73,13 +71,9 @@ class Epoch:
 
     def _frame_loss(self, stage: Stage, spectra: torch.Tensor, sample_rate: int) -> torch.Tensor:
         bits = sample(stage.analyse(spectra), self._slope, self._generator)
-        target, output = (apply_linear(x, dct4, dct4) for x in (spectra, stage.synthesise(bits)))
-        return (
-            losses.squared_error(target, output)
-            + self._weights.sparsity_weight * losses.sparsity(bits)
-            + self._weights.high_pass_weight * losses.high_pass_error(target, output)
-            + self._weights.mfcc_weight * losses.mfcc_error(target, output, sample_rate)
-        )
+        own = self._weights
+        weights = losses.Weights(1, own.sparsity_weight, own.high_pass_weight, own.mfcc_weight)
+        return losses.total(spectra, stage.synthesise(bits), bits, weights, sample_rate)
 
 
 def _primer_bits(spectra: torch.Tensor, lowest: float, highest: float) -> torch.Tensor:

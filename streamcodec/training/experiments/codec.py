@@ -155,6 +155,7 @@ class VariantCodec:
             target = spectra[torch.randint(len(spectra), (batch,), generator=self._generator)]
             coded = stage.code(target, _SLOPE, self._generator)
             norms = target.norm(dim=1, keepdim=True).clamp(min=stage.usual_norm * _QUIETEST)
+            norms *= (FRAME / self._variant.frame) ** 0.5  # one power a sample, whatever the frame
             loss = losses.total(target / norms, coded.spectra / norms, coded.bits, weights, RATE)
             yield _LEARNING_RATE * (1 - done), loss
 

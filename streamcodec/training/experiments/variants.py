@@ -14,8 +14,8 @@ class Size:
     width: int = 16
     frames: int = 1000
     """Of 2048 samples. A variant with shorter frames cuts the same audio finer."""
-    primer_steps: int = 800
-    steps: int = 300
+    primer_steps: int = 600
+    steps: int = 250
     batch: int = 2
     seeds: int = 3
     clip_s: float = 2.0

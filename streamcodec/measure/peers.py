@@ -1,4 +1,4 @@
-"""Other codecs, run for real through the FFmpeg in the `av` package. Audio is at 48 kHz."""
+"""Other codecs, run for real through the FFmpeg in the `av` package."""
 
 from dataclasses import dataclass, field
 from fractions import Fraction
@@ -41,7 +41,7 @@ PEERS = {
 }
 
 
-def peer_round_trip(peer: Peer, audio: np.ndarray, kbps: int) -> RoundTrip:
+def peer_round_trip(peer: Peer, audio: np.ndarray, kbps: float, rate: int = RATE) -> RoundTrip:
     """`kbps` is what is asked of each channel; the result has what the packets really took."""
     frames, channels = audio.shape
     layout = "mono" if channels == 1 else "stereo"
@@ -49,19 +49,19 @@ def peer_round_trip(peer: Peer, audio: np.ndarray, kbps: int) -> RoundTrip:
     decoder = av.CodecContext.create(peer.decoder, "r")
     assert isinstance(encoder, av.AudioCodecContext)
     assert isinstance(decoder, av.AudioCodecContext)
-    encoder.sample_rate = decoder.sample_rate = RATE
+    encoder.sample_rate = decoder.sample_rate = rate
     encoder.layout = decoder.layout = av.AudioLayout(layout)
     encoder.format = av.AudioFormat(peer.sample_format)
-    encoder.bit_rate = kbps * 1000 * channels
-    encoder.time_base = Fraction(1, RATE)
+    encoder.bit_rate = round(kbps * 1000 * channels)
+    encoder.time_base = Fraction(1, rate)
     encoder.options = dict(peer.options)
     frame = av.AudioFrame.from_ndarray(np.ascontiguousarray(audio.T), "fltp", layout)
-    frame.sample_rate, frame.pts = RATE, 0
+    frame.sample_rate, frame.pts = rate, 0
     packets = [*encoder.encode(frame), *encoder.encode(None)]
 
     decoder.extradata = encoder.extradata
     decoder.options = {"request_sample_fmt": "flt"}  # or libopus rounds to 16 bits
-    planar = av.AudioResampler("fltp", layout, RATE)
+    planar = av.AudioResampler("fltp", layout, rate)
     # Fresh packets carry no instructions to trim, so that every codec is lined up the same way.
     decoded = [
         part.to_ndarray()
@@ -72,7 +72,7 @@ def peer_round_trip(peer: Peer, audio: np.ndarray, kbps: int) -> RoundTrip:
     output = np.pad(np.concatenate(decoded, axis=1).T, ((0, _ALIGN_WITHIN_FRAMES), (0, 0)))
     lag = -(packets[0].pts or 0) - (0 if peer.encoder != "libopus" else _preskip(encoder))
     bits = 8 * sum(packet.size for packet in packets)
-    return RoundTrip(output[lag : lag + frames], bits * RATE / frames / 1000)
+    return RoundTrip(output[lag : lag + frames], bits * rate / frames / 1000)
 
 
 def _preskip(encoder: av.AudioCodecContext) -> int:

@@ -26,7 +26,7 @@ if args.quick:
 try:
     named = load_clips(args.clips, size.clip_s)
     excerpts = Excerpts(find_recordings(args.music))
-except StreamcodecError as error:
+except (StreamcodecError, OSError) as error:
     parser.exit(1, f"{error}\n")
 clips = list(named.values())
 example = clips[len(clips) // 2]

@@ -18,16 +18,17 @@ HOP = RATE // 100
 _WINDOW = scipy.signal.get_window("hamming", 2 * HOP).astype(np.float32)  # 20 ms
 _FFT = 4096
 _FLOOR_DB = -60  # about 107 dB below a full-scale sine: digital silence has no level
-_MOST_OF_A_FILE_S = 10
+_LEAST_SHARE_S = 10
 
 
 def join_recordings(folder: Path, seconds: float) -> np.ndarray:
     """Up to `seconds` of mono audio: the starts of the folder's files, in a fixed shuffle."""
     recordings = find_recordings(folder)
     parts, left = [], round(seconds * RATE)
+    share_s = max(seconds / len(recordings), _LEAST_SHARE_S)
     for index in np.random.default_rng(0).permutation(len(recordings)):
         with open_audio(recordings[index].path) as file:
-            audio = file.read(_MOST_OF_A_FILE_S * file.samplerate, "float32", True).mean(axis=1)
+            audio = file.read(round(share_s * file.samplerate), "float32", True).mean(axis=1)
             parts.append(soxr.resample(np.nan_to_num(audio), file.samplerate, RATE)[:left])
         left -= len(parts[-1])
         if not left:

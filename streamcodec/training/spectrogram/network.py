@@ -3,14 +3,27 @@
 from collections.abc import Sequence
 from itertools import pairwise
 
+import numpy as np
 import torch
 from torch import nn
+
+from streamcodec.errors import InputError
 
 SAMPLE_COLUMNS = 50
 _PATCH_COLUMNS = 20
 _STRIDE = 2
 _OVERHANG = _PATCH_COLUMNS - _STRIDE  # a full convolution: the outer patches barely touch
 PATCHES = (SAMPLE_COLUMNS + 2 * _OVERHANG - _PATCH_COLUMNS) // _STRIDE + 1
+
+
+def cut_samples(scaled: np.ndarray, stride: int = SAMPLE_COLUMNS) -> torch.Tensor:
+    """(rows, columns) -> (samples, rows, 50). Columns that fill no sample are dropped."""
+    if scaled.shape[1] < SAMPLE_COLUMNS:
+        raise InputError(
+            f"too little audio: a set has {scaled.shape[1]} columns of spectrogram, "
+            f"and one sample takes {SAMPLE_COLUMNS}"
+        )
+    return torch.from_numpy(scaled).unfold(1, SAMPLE_COLUMNS, stride).transpose(0, 1)
 
 
 class Autoencoder(nn.Module):

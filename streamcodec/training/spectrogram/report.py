@@ -10,9 +10,8 @@ import torch
 from matplotlib.figure import Figure
 
 from streamcodec.atomic import replacing
-from streamcodec.errors import InputError
 from streamcodec.training.spectrogram.features import Scaling
-from streamcodec.training.spectrogram.network import SAMPLE_COLUMNS, Autoencoder
+from streamcodec.training.spectrogram.network import Autoencoder
 
 _SAMPLES_DRAWN = 10
 
@@ -26,11 +25,7 @@ class Reconstruction:
 
     @classmethod
     @torch.no_grad()
-    def of(cls, network: Autoencoder, scaled: np.ndarray) -> "Reconstruction":
-        """Cuts (rows, columns) into samples that do not overlap, and drops what is left over."""
-        if scaled.shape[1] < SAMPLE_COLUMNS:
-            raise InputError(f"too little audio: one sample takes {SAMPLE_COLUMNS} columns")
-        samples = torch.from_numpy(scaled).unfold(1, SAMPLE_COLUMNS, SAMPLE_COLUMNS).transpose(0, 1)
+    def of(cls, network: Autoencoder, samples: torch.Tensor) -> "Reconstruction":
         codes = network.encode(samples)
         return cls(samples.numpy(), network.decode(codes).numpy())
 

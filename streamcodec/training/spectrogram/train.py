@@ -8,7 +8,7 @@ import torch
 from tqdm import trange
 
 from streamcodec.errors import InputError
-from streamcodec.training.spectrogram.network import SAMPLE_COLUMNS, Autoencoder
+from streamcodec.training.spectrogram.network import Autoencoder, cut_samples
 
 _TRAINING_SHARE = 0.9
 
@@ -33,11 +33,6 @@ class Recipe:
 def split(columns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The first 90% of a spectrogram to train on, and its end to hold out."""
     edge = int(_TRAINING_SHARE * columns.shape[1])
-    if columns.shape[1] - edge < SAMPLE_COLUMNS:
-        raise InputError(
-            f"too little speech: the held-out tenth has {columns.shape[1] - edge} columns, "
-            f"and one sample takes {SAMPLE_COLUMNS}"
-        )
     return columns[:, :edge], columns[:, edge:]
 
 
@@ -51,7 +46,7 @@ def train_autoencoder(scaled: np.ndarray, recipe: Recipe) -> tuple[Autoencoder, 
     optimiser = torch.optim.SGD(
         [{"params": [penalised], "weight_decay": recipe.l2}, {"params": free}]
     )
-    samples = torch.from_numpy(scaled).unfold(1, SAMPLE_COLUMNS, 1).transpose(0, 1)
+    samples = cut_samples(scaled, stride=1)
     generator = torch.Generator().manual_seed(recipe.seed)
     history = []
     for step in trange(recipe.steps, unit="step", disable=None):

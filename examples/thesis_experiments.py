@@ -9,8 +9,8 @@ from pathlib import Path
 from streamcodec.cli.options import picture
 from streamcodec.errors import StreamcodecError
 from streamcodec.training.data import Excerpts, find_recordings
-from streamcodec.training.experiments.report import plot_spectrograms, shipped_table, variant_table
-from streamcodec.training.experiments.run import load_clips, try_shipped, try_variants
+from streamcodec.training.experiments.report import plain_table, plot_spectrograms, variant_table
+from streamcodec.training.experiments.run import load_clips, try_shipped, try_swaps, try_variants
 from streamcodec.training.experiments.variants import Size
 
 parser = argparse.ArgumentParser(description=__doc__)
@@ -22,7 +22,7 @@ args = parser.parse_args()
 
 size = Size()
 if args.quick:
-    size = Size(width=4, frames=10, primer_steps=5, steps=1, batch=1, seeds=2, clip_s=0.2)
+    size = Size(width=4, frames=10, primer_steps=5, steps=1, batch=1, seeds=2, clip_s=0.1)
 try:
     named = load_clips(args.clips, size.clip_s)
     excerpts = Excerpts(find_recordings(args.music))
@@ -32,7 +32,8 @@ clips = list(named.values())
 example = clips[len(clips) // 2]
 
 print(f"Clips, from sparse to dense: {', '.join(named)}\n")
-print(f"The shipped models, at full size:\n\n{shipped_table(try_shipped(clips))}\n")
+print("The shipped models:", plain_table("Audio, codec", try_shipped(clips)), "", sep="\n")
+print("thesis-high, not trained again:", plain_table("Variant", try_swaps(clips)), "", sep="\n")
 print(f"Reduced size: {size}\n", flush=True)
 outcomes = try_variants(excerpts, clips, example, size)
 print(variant_table({name: outcome.figures for name, outcome in outcomes.items()}))

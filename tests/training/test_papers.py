@@ -11,7 +11,7 @@ import torch
 from support import ROOT, noise, recording, snr_db, tone
 
 from streamcodec.errors import InputError
-from streamcodec.measure.roundtrip import RoundTrip
+from streamcodec.measure.roundtrip import RoundTrip, round_trip
 from streamcodec.training.experiments.codec import VariantCodec
 from streamcodec.training.experiments.figures import measure
 from streamcodec.training.experiments.report import variant_table
@@ -53,6 +53,16 @@ def test_a_variant_learns_and_its_audio_comes_back_lined_up():
     history = codec.train_stage(audio.reshape(-1, 2048))
     assert np.mean(history[120:150]) < np.mean(history[:30]) / 2
     assert snr_db(audio[:9999], codec.round_trip(audio[:9999]).audio) > 2
+
+
+def test_with_shipped_weights_the_offline_codec_comes_close_to_the_streaming_path():
+    audio = recording(0.2)
+    codec = VariantCodec(Variant(dither=0), Size(), seed=0)
+    for _ in range(2):
+        codec.borrow_stage("thesis-high")
+    drawn, streamed = codec.round_trip(audio), round_trip(audio, 48_000, "thesis-high")
+    assert drawn.kbps == pytest.approx(streamed.kbps, rel=0.15)
+    assert snr_db(audio, drawn.audio) == pytest.approx(snr_db(audio, streamed.audio), abs=2)
 
 
 def test_the_figures_find_the_faults_that_they_are_named_for():

@@ -14,8 +14,11 @@ from streamcodec.dsp.transform import dct4
 from streamcodec.entropy.huffman import code_lengths
 from streamcodec.measure.peers import RATE
 from streamcodec.measure.roundtrip import RoundTrip
+from streamcodec.models.catalogue import SHIPPED
+from streamcodec.models.store import read_model
 from streamcodec.models.thesis import payload
-from streamcodec.models.thesis.network import FRAME, STAGES, Stage, sample
+from streamcodec.models.thesis.model import plain_stages
+from streamcodec.models.thesis.network import FRAME, STAGES, WIDTH, Stage, sample
 from streamcodec.training.experiments.variants import Size, Variant
 from streamcodec.training.thesis import losses
 from streamcodec.training.thesis.epoch import Epoch
@@ -64,10 +67,11 @@ class _VariantStage(Stage):
 
 
 class VariantCodec:
-    """It has no stages at first. Each call of `train_stage` adds one."""
+    """It has no stages at first. Each call of `train_stage` or `borrow_stage` adds one."""
 
     def __init__(self, variant: Variant, size: Size, seed: int) -> None:
         self._variant = variant
+        self.hop = variant.frame // 2
         self._size = size
         self._seed = seed
         self._generator = torch.Generator()
@@ -82,7 +86,7 @@ class VariantCodec:
         spectra = self._spectra(audio.reshape(-1, self._variant.frame))
         for earlier in self._stages:
             spectra = spectra - self._code_all(earlier, spectra).spectra
-        stage = self._new_stage(float(spectra.norm(dim=1).median()))
+        stage = self._new_stage(self._size.width, float(spectra.norm(dim=1).median()))
         optimiser = torch.optim.Adam(stage.parameters(), betas=(0.9, 0.99), fused=True)
         history = []
         for rate, loss in chain(self._priming(stage, spectra), self._finishing(stage, spectra)):
@@ -98,9 +102,19 @@ class VariantCodec:
         self._tables.append(code_lengths(counts + 1))
         return history
 
+    def borrow_stage(self, model: str) -> None:
+        """Takes a shipped model's next stage as it is, with no training for the variant."""
+        self._generator.manual_seed(self._seed)
+        _, tensors = read_model(SHIPPED[model])
+        depth = len(self._stages)
+        stage = self._new_stage(WIDTH, usual_norm=1)
+        stage.load_state_dict(plain_stages(tensors)[depth].state_dict())
+        self._stages.append(stage.eval())
+        self._tables.append(tensors["tables"][depth].numpy())
+
     def round_trip(self, audio: np.ndarray) -> RoundTrip:
         """Mono (samples, 1) audio through the stages so far, packed as the shipped models are."""
-        hop = self._variant.frame // 2
+        hop = self.hop
         padded = np.pad(audio, ((0, -len(audio) % hop + hop), (0, 0)))
         spectra = self._spectra(np.stack(list(Framer(hop, 1).push(padded)))[..., 0])
         decoded = torch.zeros_like(spectra)
@@ -124,10 +138,10 @@ class VariantCodec:
     def _spectra(self, frames: np.ndarray) -> torch.Tensor:
         return torch.from_numpy(dct4(frames * self._window))
 
-    def _new_stage(self, usual_norm: float) -> _VariantStage:
+    def _new_stage(self, width: int, usual_norm: float) -> _VariantStage:
         with torch.random.fork_rng(devices=[]):
             torch.default_generator.manual_seed(len(STAGES) * self._seed + len(self._stages))
-            return _VariantStage(self._variant, self._size.width, usual_norm)
+            return _VariantStage(self._variant, width, usual_norm)
 
     def _priming(self, stage: _VariantStage, spectra: torch.Tensor) -> _Steps:
         """As for the shipped models: without it, a stage this small learns next to nothing."""

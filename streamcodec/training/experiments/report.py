@@ -40,12 +40,12 @@ def variant_table(figures: Mapping[str, np.ndarray]) -> str:
     return _table("Variant", rows)
 
 
-def shipped_table(figures: Mapping[str, Figures]) -> str:
+def plain_table(corner: str, figures: Mapping[str, Figures]) -> str:
     rows = {
         name: [f"{value:.{decimals}f}" for value, decimals in zip(row, _DECIMALS, strict=True)]
         for name, row in figures.items()
     }
-    return _table("Audio, codec", rows)
+    return _table(corner, rows)
 
 
 def plot_spectrograms(sounds: Mapping[str, np.ndarray], path: Path) -> None:

@@ -17,7 +17,7 @@ from streamcodec.models.thesis.network import FRAME, HOP
 from streamcodec.training.data import Excerpts
 from streamcodec.training.experiments.codec import VariantCodec
 from streamcodec.training.experiments.figures import Figures, high_share_db, measure
-from streamcodec.training.experiments.variants import BASELINE, NO_RESIDUAL, VARIANTS, Size
+from streamcodec.training.experiments.variants import BASELINE, NO_RESIDUAL, SWAPS, VARIANTS, Size
 from streamcodec.training.thesis.recipes import RECIPES
 
 _MP3_KBPS = 320
@@ -53,9 +53,8 @@ def try_variants(
     audio = np.concatenate(draws).mean(axis=1).reshape(-1, FRAME)
     figures, examples = defaultdict(list), {}
 
-    def record(name: str, codec: VariantCodec, hop: int) -> None:
-        rows = [measure(clip, codec.round_trip(clip), hop) for clip in clips]
-        figures[name].append(np.mean(rows, axis=0))
+    def record(name: str, codec: VariantCodec) -> None:
+        figures[name].append(_mean_figures(codec, clips))
         if name not in examples:
             examples[name] = codec.round_trip(example).audio
 
@@ -64,11 +63,24 @@ def try_variants(
         codec = VariantCodec(variant, size, seed)
         codec.train_stage(audio)
         if name == BASELINE:
-            record(NO_RESIDUAL, codec, variant.frame // 2)
+            record(NO_RESIDUAL, codec)
         codec.train_stage(audio)
-        record(name, codec, variant.frame // 2)
+        record(name, codec)
     names = dict.fromkeys((BASELINE, *figures))
     return {name: Outcome(np.array(figures[name]), examples[name]) for name in names}
+
+
+def try_swaps(clips: list[np.ndarray]) -> dict[str, Figures]:
+    """Variations around the full-size networks of `thesis-high`, which are not trained again."""
+    table = {}
+    for name in SWAPS:
+        codec = VariantCodec(VARIANTS[name], Size(), seed=0)
+        codec.borrow_stage("thesis-high")
+        if name == BASELINE:
+            table[NO_RESIDUAL] = _mean_figures(codec, clips)
+        codec.borrow_stage("thesis-high")
+        table[name] = _mean_figures(codec, clips)
+    return {BASELINE: table[BASELINE], **table}
 
 
 def try_shipped(clips: list[np.ndarray]) -> dict[str, Figures]:
@@ -82,3 +94,8 @@ def try_shipped(clips: list[np.ndarray]) -> dict[str, Figures]:
             rows = [measure(clip, trip, HOP) for clip, trip in zip(group, trips, strict=True)]
             table[f"{kind}, {codec}"] = Figures(*np.mean(rows, axis=0))
     return table
+
+
+def _mean_figures(codec: VariantCodec, clips: list[np.ndarray]) -> Figures:
+    rows = [measure(clip, codec.round_trip(clip), codec.hop) for clip in clips]
+    return Figures(*np.mean(rows, axis=0))

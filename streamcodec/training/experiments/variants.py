@@ -67,3 +67,5 @@ VARIANTS = {
     "no MFCC loss": _without("mfcc"),
     "low-rate weights": Variant(stages=(_published(0.08, 15, 1e-5), _published(0.0025, 0.05, 0))),
 }
+SWAPS = (BASELINE, "frame 512", "Hamming window", "no dither", "mean subtracted")
+"""The variants that differ only outside the networks, and so can also run on shipped weights."""

@@ -40,6 +40,7 @@ class Reconstruction:
             "MSE": float(np.mean(error**2)),
             "RMS error in dB": float(np.sqrt(np.mean((error * scaling.deviation_db) ** 2))),
             "MSE of the training mean": float(np.mean(self.original**2)),
+            "MSE of each column's mean": float(np.mean(self.original.var(axis=1))),
             "MSE against the blurred input": float(np.mean((self.decoded - blurred) ** 2)),
         }
 

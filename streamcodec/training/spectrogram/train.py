@@ -43,9 +43,8 @@ def train_autoencoder(scaled: np.ndarray, recipe: Recipe) -> tuple[Autoencoder, 
         network = Autoencoder(len(scaled), recipe.units, recipe.hidden)
     penalised = network.convolution.weight
     free = [weights for weights in network.parameters() if weights is not penalised]
-    optimiser = torch.optim.SGD(
-        [{"params": [penalised], "weight_decay": recipe.l2}, {"params": free}]
-    )
+    optimiser = torch.optim.SGD(free)
+    optimiser.add_param_group({"params": [penalised], "weight_decay": recipe.l2})
     samples = cut_samples(scaled, stride=1)
     generator = torch.Generator().manual_seed(recipe.seed)
     history = []

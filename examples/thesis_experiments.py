@@ -22,7 +22,7 @@ args = parser.parse_args()
 
 size = Size()
 if args.quick:
-    size = Size(width=4, frames=10, primer_steps=5, steps=1, batch=1, seeds=2, clip_s=0.1)
+    size = Size(width=4, frames=6, primer_steps=5, steps=1, batch=1, seeds=2, clip_s=0.1)
 try:
     named = load_clips(args.clips, size.clip_s)
     excerpts = Excerpts(find_recordings(args.music))

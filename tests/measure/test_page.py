@@ -144,22 +144,19 @@ def test_x_is_the_drawn_track_and_the_switch_to_it_gives_nothing_away(visit):
         assert np.abs(heard[round((switch_s + 0.02) * RATE) :][:400]).max() < 1e-3
 
 
-@pytest.mark.parametrize(
-    ("answers", "result"),
-    [
-        ("babababb", "7 of 8 right. Guessing does as well with p = 0.035. You can tell"),
-        ("aaaaaaaa", "4 of 8 right. Guessing does as well with p = 0.64. That does not show"),
-    ],
-)
-def test_the_blind_test_hides_x_and_scores_at_the_end(visit, answers, result):
+def test_the_blind_test_hides_x_and_scores_at_the_end(visit):
     page = visit(OFFLINE + COIN)
     page.select_option("#abx-trials", "8")
-    page.click("#abx-start")
-    looks = set()
-    for number, answer in enumerate(answers, 1):
+    for answers, result in {
+        "babababb": "7 of 8 right. Guessing does as well with p = 0.035. You can tell",
+        "aaaaaaaa": "4 of 8 right. Guessing does as well with p = 0.64. That does not show",
+    }.items():
+        page.click("#abx-start")
         assert page.is_disabled("#say-a")
-        page.keyboard.press("x")
-        looks.add(page.inner_html("main > div").replace(f"Trial {number} of 8", ""))
-        page.dispatch_event(f"#say-{answer}", "click")
-    assert len(looks) == 1
-    assert page.text_content("#abx-status").startswith(result)
+        looks = set()
+        for number, answer in enumerate(answers, 1):
+            page.keyboard.press("x")
+            looks.add(page.inner_html("main > div").replace(f"Trial {number} of 8", ""))
+            page.dispatch_event(f"#say-{answer}", "click")
+        assert len(looks) == 1
+        assert page.text_content("#abx-status").startswith(result)

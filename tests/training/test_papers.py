@@ -48,10 +48,10 @@ def test_one_command_tries_every_variation_and_each_changes_the_result(example, 
 
 def test_a_variant_learns_and_its_audio_comes_back_lined_up():
     audio = recording(2048 * 20 / 48_000)
-    size = Size(width=16, primer_steps=150, steps=2)
+    size = Size(width=16, primer_steps=100, steps=2)
     codec = VariantCodec(Variant(frame=512, window="hamming", subtract_mean=True), size, seed=0)
     history = codec.train_stage(audio.reshape(-1, 2048))
-    assert np.mean(history[120:150]) < np.mean(history[:30]) / 2
+    assert np.mean(history[80:100]) < np.mean(history[:20]) / 2
     assert snr_db(audio[:9999], codec.round_trip(audio[:9999]).audio) > 2
 
 

@@ -1,5 +1,6 @@
 """The user's config file, whose named entries hold the Send and Receive plugins' addresses."""
 
+import functools
 import math
 import os
 import tomllib
@@ -24,6 +25,8 @@ _SETTINGS: dict[Role, dict[str, tuple[str, tuple[type, ...]]]] = {
     Role.SEND: _SHARED | {"bitrate_kbps": _NUMBER},
     Role.RECEIVE: _SHARED | {"latency_ms": _NUMBER},
 }
+# A job that fails is tried again every second, and stretching a passphrase is slow on purpose.
+_secret = functools.lru_cache(maxsize=1)(Secret)
 
 
 @dataclass(frozen=True, repr=False)  # no traceback may show the key
@@ -38,7 +41,7 @@ class Entry:
 
     def secret(self) -> Secret:
         """The entry's own, never the host's STREAMCODEC_KEY. Refuses an unsafe address."""
-        secret = Secret(read_key_file(_located(self.key_file)) if self.key_file else self.key)
+        secret = _secret(read_key_file(_located(self.key_file)) if self.key_file else self.key)
         resolve(self.url, may_leave=True)
         try:
             resolve(self.url, secret.keyed or self.plain)

@@ -56,9 +56,7 @@ def install(places: Places) -> list[Plugin]:
     _check_python()
     plugins = all_plugins(entry_names())
     with tempfile.TemporaryDirectory() as folder:
-        built = Path(folder, _LIBRARY)
-        compile_shim(compiler, plugins, built, "-shared", *tables.SHIM.glob("*.c"), "tables.c")
-        library = built.read_bytes()
+        library = build_library(compiler, plugins, Path(folder)).read_bytes()
     _warm_up()
     texts = turtle.description(plugins), turtle.manifest(plugins, _LIBRARY)
     for path in places.files:
@@ -97,16 +95,16 @@ def find_compiler() -> list[str]:
     return compiler
 
 
-def compile_shim(
-    compiler: list[str], plugins: list[Plugin], output: Path, *arguments: str | Path
-) -> None:
-    """Runs the compiler in the folder of `output`, with the generated files written there."""
-    folder = output.parent
+def build_library(compiler: list[str], plugins: list[Plugin], folder: Path) -> Path:
+    """The one file that holds both the LV2 and the LADSPA plugins, built in `folder`."""
     (folder / "constants.h").write_text(tables.constants())
     (folder / "tables.c").write_text(tables.tables(plugins))
-    done = _run(*compiler, "-I.", "-I", tables.SHIM, *arguments, "-ldl", "-o", output, cwd=folder)
+    sources = *sorted(tables.SHIM.glob("*.c")), folder / "tables.c"
+    includes, library = ("-I", folder, "-I", tables.SHIM), folder / _LIBRARY
+    done = _run(*compiler, *includes, "-shared", *sources, "-ldl", "-o", library)
     if done.returncode:
         raise BuildError(f"the plugins did not compile: {done.stderr.strip()}")
+    return library
 
 
 def _check_python() -> None:
@@ -132,9 +130,5 @@ def _words(variable: str) -> list[str]:
         raise BuildError(f"cannot read {variable}: {error}") from None
 
 
-def _run(
-    *command: str | Path, input: str = "", cwd: Path | None = None
-) -> subprocess.CompletedProcess[str]:
-    return subprocess.run(
-        command, input=input, cwd=cwd, capture_output=True, text=True, errors="replace"
-    )
+def _run(*command: str | Path, input: str = "") -> subprocess.CompletedProcess[str]:
+    return subprocess.run(command, input=input, capture_output=True, text=True, errors="replace")

@@ -9,9 +9,10 @@ import numpy as np
 
 from streamcodec.errors import StreamcodecError
 from streamcodec.host.config import Entry, read_entry
+from streamcodec.host.intake import Intake
 from streamcodec.host.link import Link
 from streamcodec.host.plugins import MAX_CHANNELS, Plugin, Role, Status, bitrates_kbps
-from streamcodec.host.processor import CodecProcessor, Intake
+from streamcodec.host.processor import CodecProcessor
 from streamcodec.models import DEFAULT_MODEL
 from streamcodec.net.receiver import Receiver
 from streamcodec.net.sender import Sender
@@ -70,7 +71,7 @@ def _send(link: Link, channels: int, entry: Entry) -> None:
             link.show(Status.RUNNING if sender.stats.receivers else Status.WAITING)
             frames = link.take(sender.frames_until_packet, _POLL_S)
             if frames is not None and len(frames):
-                sender.send(intake.take(frames[:, :channels], channels)[1])
+                sender.send(intake.tame(frames[:, :channels])[1])
             else:
                 sender.poll()
 

@@ -42,8 +42,12 @@ class Link:
         self._started = False
 
     def start(self, delay: int = 0) -> None:
-        """Tells the host that `give` will be at most `delay` frames behind `take`. Works once."""
+        """Skips to the host's latest frame, so that a new job starts in step and with no backlog.
+
+        The first call tells the host that `give` will be at most `delay` frames behind `take`.
+        """
         if self._started:
+            self._shim.streamcodec_skip()
             return
         self._started = True
         if self._shim.streamcodec_attach(self._memory_fd):

@@ -1,30 +1,16 @@
-/* All that runs in the host's audio thread. It allocates nothing and takes no lock.
- *
- * The worker has `slack` frames of time. A host that keeps to the clock leaves it that time, and
- * is never made to wait. One that hands over more than the slack at once, in one block or in many,
- * leaves it none, and so has to wait. Time spent waiting does not count as the host's.
- */
+/* What the host's audio thread runs. It allocates nothing and takes no lock. */
 #include <sched.h>
 
 #include "plugin.h"
 
-/* The clock is taken to run this much faster than it does, so that drift and jitter fade away. */
-static const double FORGETTING = 1.25;
-static const double MAX_LEAD_S = 0.5, OFFLINE_LEAD_S = 0.25;
+/* A stream cannot be made exact by waiting, so it waits only for a long block to be decoded. */
 static const double PATIENCE_S = 30, NETWORK_PATIENCE_S = 0.1;
 static const double TROUBLE_SHOWN_S = 0.5;
-
-static double least(double a, double b) { return a < b ? a : b; }
 
 static float read_control(const float *port) { return port ? *port : 0; }
 
 static void write_control(float *port, float value) {
     if (port) *port = value;
-}
-
-static double faded(const Instance *self, double lead, double passed) {
-    lead = least(lead, MAX_LEAD_S * self->sample_rate) - FORGETTING * passed;
-    return lead > 0 ? lead : 0;
 }
 
 static void note_trouble(Instance *self, Status trouble) {
@@ -61,12 +47,14 @@ static bool output_ready(const Instance *self) {
 }
 
 static void await_output(Instance *self, double patience_s) {
-    double deadline_s = now_s() + patience_s;
+    if (patience_s <= 0) return;
+    double began_s = now_s();
     while (!self->gave_up) {
         uint32_t seen = self->link->host_bell;
-        if (output_ready(self) || self->worker_state == WORKER_DOWN) return;
-        self->gave_up = !await_bell(&self->link->host_bell, seen, deadline_s);
+        if (output_ready(self) || self->worker_state == WORKER_DOWN) break;
+        self->gave_up = !await_bell(&self->link->host_bell, seen, began_s + patience_s);
     }
+    pace_note_wait(now_s() - began_s);
 }
 
 /* Where the worker's frame is missing, the input stands in. For Receive that is silence. */
@@ -101,25 +89,16 @@ static void pass(Instance *self, unsigned long frames) {
     }
 }
 
-/* How long this block may wait for the worker. */
-static double patience_s(const Instance *self, bool freewheeling) {
-    if (freewheeling) return PATIENCE_S;
-    if (self->burst_lead <= self->slack) return 0;
-    /* A real-time thread is live, however long its blocks: it can spare only its lead. */
-    if (self->link->realtime) return self->burst_lead / self->sample_rate;
-    return self->plugin->role == ROLE_CODEC ? PATIENCE_S : NETWORK_PATIENCE_S;
-}
-
-static void exchange(Instance *self, unsigned long frames, bool freewheeling) {
+static void exchange(Instance *self, unsigned long frames) {
+    double most_s = self->plugin->role == ROLE_CODEC ? PATIENCE_S : NETWORK_PATIENCE_S;
     for (unsigned long offset = 0; offset < frames; offset += PIECE_FRAMES) {
         uint32_t piece = frames - offset < PIECE_FRAMES ? frames - offset : PIECE_FRAMES;
         hand_over(self, offset, piece);
         if (self->plugin->role == ROLE_SEND) continue;
-        double patience = patience_s(self, freewheeling);
         if (output_ready(self))
             self->gave_up = false;
-        else if (patience > 0)
-            await_output(self, patience);
+        else
+            await_output(self, pace_patience_s(&self->pace, self->link->realtime, most_s));
         play(self, offset, piece);
     }
 }
@@ -135,25 +114,20 @@ static Status status(Instance *self) {
 }
 
 void instance_run(Instance *self, unsigned long frames) {
-    double passed = (now_s() - self->left_at_s) * self->sample_rate;
-    /* However long a pause in a render is, it does not make the host a live one. */
-    self->burst_lead = faded(self, self->burst_lead, least(passed, self->slack)) + frames;
-    self->clock_lead = faded(self, self->clock_lead, passed);
     bool freewheeling = read_control(self->ports[USE_FREEWHEEL][0]) > 0;
-    bool offline = freewheeling || self->clock_lead > OFFLINE_LEAD_S * self->sample_rate;
-    self->clock_lead += frames;
+    pace_enter(&self->pace, now_s(), frames / self->sample_rate, freewheeling);
 
     Role role = self->plugin->role;
-    bool unhooked = offline && role != ROLE_CODEC;
+    bool unhooked = role != ROLE_CODEC && pace_is_racing(&self->pace);
     if (unhooked)
         self->offline_frames += frames;
     else
-        exchange(self, frames, freewheeling);
+        exchange(self, frames);
     if (unhooked || role == ROLE_SEND) pass(self, frames);
 
     write_control(self->ports[USE_LATENCY][0], (float)self->latency);
     write_control(self->ports[USE_STATUS][0], (float)(unhooked ? STATUS_OFFLINE : status(self)));
-    self->left_at_s = now_s();
+    pace_leave(&self->pace, now_s());
 }
 
 void instance_connect(Instance *self, unsigned long port, float *data) {
@@ -167,7 +141,7 @@ void instance_connect(Instance *self, unsigned long port, float *data) {
 
 void instance_reset(void *instance) {
     Instance *self = instance;
-    self->burst_lead = self->clock_lead = 0;
+    self->pace = (Pace){.slack_s = self->slack / self->sample_rate};
     self->trouble_until = 0;
     self->gave_up = false;
     if (self->plugin->role != ROLE_CODEC) return; /* a stream has no timeline to jump in */

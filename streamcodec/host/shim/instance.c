@@ -147,6 +147,7 @@ Instance *instance_open(const Plugin *plugin, double sample_rate) {
         SAY(self, "the worker did not start");
         return release(self);
     }
+    instance_reset(self);
     int error = start_supervisor(self);
     if (error) {
         SAY(self, "cannot start a thread: %s", strerror(error));

@@ -28,12 +28,14 @@ static void follow_priority(void) {
     sched_setscheduler(0, realtime ? SCHED_RR : SCHED_OTHER, &lowest);
 }
 
+EXPORT void streamcodec_skip(void) { jump_to(shared->written); }
+
 EXPORT int streamcodec_attach(int memory_fd) {
     shared = mmap(NULL, sizeof *shared, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_POPULATE,
                   memory_fd, 0);
     if (shared == MAP_FAILED) return -1;
     origin = shared->origin;
-    jump_to(shared->written);
+    streamcodec_skip();
     return 0;
 }
 

@@ -4,6 +4,7 @@
 #include <pthread.h>
 
 #include "link.h"
+#include "pace.h"
 
 enum { MAX_PORTS = 2 * MAX_CHANNELS + CONTROLS + 3 };
 
@@ -39,10 +40,8 @@ typedef struct {
     /* The audio callback's. */
     float *ports[USE_STATUS + 1][MAX_CHANNELS + CONTROLS]; /* by use, then in order */
     uint64_t position, origin;
-    double left_at_s;  /* when it last returned to the host */
-    double burst_lead; /* frames by which the host is ahead, its pauses aside */
-    double clock_lead; /* the same with its pauses */
-    bool gave_up;      /* a wait timed out, and nothing has come since */
+    Pace pace;
+    bool gave_up; /* a wait timed out, and nothing has come since */
     Status trouble;
     uint64_t trouble_until;
     unsigned deaths_shown;

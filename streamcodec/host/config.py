@@ -6,7 +6,6 @@ import os
 import tomllib
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 from streamcodec.errors import InputError, NetworkError
 from streamcodec.host.plugins import Role
@@ -66,21 +65,17 @@ def config_path() -> Path:
 
 def entry_names() -> dict[Role, list[str]]:
     """Of a file whose entries are all well formed, or of no file."""
-    tables = _tables()
-    for role, entries in tables.items():
-        for name, settings in entries.items():
-            _entry(role, name, settings)
-    return {role: list(entries) for role, entries in tables.items()}
+    return {role: list(entries) for role, entries in _entries().items()}
 
 
 def read_entry(role: Role, name: str) -> Entry:
-    entries = _tables()[role]
+    entries = _entries()[role]
     if name not in entries:
         raise InputError(f"{config_path()} has no entry [{role.value}.{name}]")
-    return _entry(role, name, entries[name])
+    return entries[name]
 
 
-def _tables() -> dict[Role, dict[str, Any]]:
+def _entries() -> dict[Role, dict[str, Entry]]:
     path = config_path()
     try:
         document = tomllib.loads(path.read_text("utf-8-sig"))
@@ -93,7 +88,8 @@ def _tables() -> dict[Role, dict[str, Any]]:
     for word, entries in document.items():
         if word not in (role.value for role in _SETTINGS) or not isinstance(entries, dict):
             raise InputError(f"{path}: {word!r} is neither [send.NAME] nor [receive.NAME]")
-    return {role: document.get(role.value, {}) for role in _SETTINGS}
+    tables = {role: document.get(role.value, {}).items() for role in _SETTINGS}
+    return {role: {name: _entry(role, name, it) for name, it in tables[role]} for role in tables}
 
 
 def _entry(role: Role, name: str, settings: object) -> Entry:

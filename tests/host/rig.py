@@ -41,6 +41,13 @@ def expected(audio, rate=48_000, latency=LATENCY, **controls):
     return delayed(processor.process(audio), latency - processor.latency)
 
 
+def aligned(audio, rate, **controls):
+    """The same with no latency, from a host that pushes the end through with silence."""
+    processor = CodecProcessor(device="cpu", **controls)
+    processor.prepare(rate, audio.shape[1])
+    return processor.process(np.pad(audio, ((0, processor.latency), (0, 0))))[processor.latency :]
+
+
 def state(pid):
     """The letter that ps shows. A process that is gone counts as a zombie."""
     try:

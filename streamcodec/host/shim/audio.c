@@ -74,8 +74,9 @@ static void play(Instance *self, unsigned long offset, uint32_t frames) {
         for (unsigned c = 0; c < self->plugin->channels; c++)
             self->ports[USE_AUDIO_OUT][c][offset + i] = frame[c];
     }
+    if (!missed || link->status != STATUS_RUNNING) return; /* with no stream, nothing is lost */
     self->missed_frames += missed;
-    if (missed) note_trouble(self, STATUS_LATE);
+    note_trouble(self, STATUS_LATE);
 }
 
 /* The input as it is, or silence if there is none. Any output may share any input's buffer. */

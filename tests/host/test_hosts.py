@@ -1,9 +1,11 @@
 """The installed plugins in real hosts: lv2apply, ffmpeg, sox, and jalv on a JACK server."""
 
 import contextlib
+import math
 import os
 import signal
 import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -23,6 +25,11 @@ from numpy.testing import assert_allclose, assert_array_equal
 from support import MIC_AUDIO, Process, free_url, lag_and_likeness, recording, wait_for
 
 pytestmark = pytest.mark.usefixtures("installed")
+
+
+def lv2(label):
+    """As an ffmpeg filter."""
+    return "lv2=p=" + f"urn:streamcodec:{label}".replace(":", r"\\:")
 
 
 @pytest.fixture
@@ -47,7 +54,7 @@ def test_lv2apply_which_runs_a_frame_at_a_time(render):
 
 def test_ffmpeg_with_four_lv2_instances_in_a_row(render):
     audio = wanted = recording(0.6)
-    chain = ",".join([r"lv2=p=urn\\:streamcodec\\:codec-mono"] * 4)
+    chain = ",".join([lv2("codec-mono")] * 4)
     command = f"ffmpeg -v warning -i in.wav -af {chain} -c:a pcm_f32le out.wav"
     for _ in range(4):
         wanted = expected(wanted)
@@ -109,101 +116,101 @@ def client(server, name):
         yield it
 
 
-def connect(server, source, target):
-    import jack
-
-    def connected():
-        with contextlib.suppress(jack.JackError):  # until both clients are active
-            patchbay.connect(source, target)
-            return True
-
-    with client(server, "patchbay") as patchbay:
-        wait_for(connected)
-
-
 def play_through(server, jalv, audio):
     """All that the plugin has had as input, which ends with `audio`, and its output."""
     [path] = shared_memory(jalv.process.pid)
-    # Where hops begin depends on when jalv started, which only the plugin's own count tells.
-    position = np.memmap(path, np.uint64, "r", shape=1)
-    start, outputs = None, {}
+    start, outputs = math.inf, {}
+
+    def position():
+        """Where hops begin depends on when jalv started, which only the plugin's count tells."""
+        return int.from_bytes(os.pread(memory.fileno(), 8, 0), sys.byteorder)
 
     def give(frames):
-        part = audio[:0] if start is None else audio[max(int(position[0]) - start, 0) :]
-        part = part[: frames if start is not None and position[0] >= start else 0, 0]
+        part = audio[position() - start :][:frames, 0] if position() >= start else []
         out.get_array()[:] = np.pad(part, (0, frames - len(part)))
 
     def take(frames):
-        outputs[int(position[0]) - frames] = into.get_array().copy()
+        outputs[position() - frames] = into.get_array().copy()
 
-    with client(server, "source") as source, client(server, "sink") as sink:
+    with (
+        path.open("rb") as memory,
+        client(server, "source") as source,
+        client(server, "sink") as sink,
+    ):
         out, into = source.outports.register("out"), sink.inports.register("in")
         for each, callback in (source, give), (sink, take):
             each.set_process_callback(callback)
             each.activate()
-        connect(server, "source:out", "codec:in")
-        connect(server, "codec:out", "sink:in")
-        start = int(position[0]) + 16 * source.blocksize
-        wait_for(lambda: position[0] > start + len(audio) + 8192)
-    heard = np.zeros((int(position[0]) + 8192, 1), np.float32)
+        source.connect(out, "codec:in")
+        sink.connect("codec:out", into)
+        start = position() + 16 * source.blocksize
+        wait_for(lambda: position() > start + len(audio) + source.blocksize)
+    heard = np.zeros((max(outputs) + 8192, 1), np.float32)
     for at, block in outputs.items():
         heard[at : at + len(block), 0] = block
     return np.pad(audio, ((start, 0), (0, 0))), heard[: start + len(audio)]
 
 
-def test_jalv_plays_the_codec_outlives_its_worker_and_leaves_nothing(jack_server, tmp_path):
-    with contextlib.closing(
-        Jalv(jack_server, tmp_path, "codec", "urn:streamcodec:codec-mono")
-    ) as jalv:
+def test_jalv_plays_the_codec_live_and_outlives_its_worker(jack_server, tmp_path):
+    uri = "urn:streamcodec:codec-mono"
+    with contextlib.closing(Jalv(jack_server, tmp_path, "codec", uri)) as jalv:
         jalv.shows("status = 0")
         given, heard = play_through(jack_server, jalv, recording(0.8))
-        coded, dry = (heard == expected(given))[-30_000:], (heard == delayed(given, LATENCY))
-        assert (coded | dry[-30_000:]).all()
-        assert coded.mean() > 0.5  # on a busy machine the worker may be late for the rest
         env = os.environ | jack_server.env
         ports = subprocess.check_output(["jack_lsp", "-l", "codec:out"], env=env, text=True)
-        assert f"[ {LATENCY} {LATENCY} ]" in ports
 
         host = jalv.process.pid
         [first] = workers(host)
         os.kill(first, signal.SIGKILL)
         jalv.shows("status = 3")
-        [second] = wait_for(lambda: workers(host) - {first})
-        [server] = servers(host)
-        os.kill(second, signal.SIGSTOP)
-        jalv.process.kill()
-        wait_for(lambda: state(second) == state(server) == "Z")
+        started = wait_for(lambda: workers(host) - {first}) | servers(host)
+    assert jalv.process.returncode == 0
+    wait_for(lambda: {state(pid) for pid in started} == {"Z"})
+
+    assert f"[ {LATENCY} {LATENCY} ]" in ports
+    coded, dry = heard == expected(given), heard == delayed(given, LATENCY)
+    assert (coded | dry)[-30_000:].all()
+    assert coded[-30_000:].mean() > 0.5  # on a busy machine the worker may be late for the rest
 
 
-def test_send_in_jalv_reaches_the_receive_command(jack_server, tmp_path, config):
-    url, output = free_url(), tmp_path / "heard.wav"
-    config.write_text(f'[send.studio]\nurl = "{url}"\nkey = "open sesame"\n')
-    jack_server.room("room", MIC_AUDIO)
-    options = "--output", output, "--json"
-    with Process("receive", url, *options, env={"STREAMCODEC_KEY": "open sesame"}) as receiver:
-        uri = "urn:streamcodec:send-mono:studio"
-        with contextlib.closing(Jalv(jack_server, tmp_path, "send", uri)) as jalv:
-            connect(jack_server, "room:mic", "send:in")
-            receiver.says("receiving standard")
-            jack_server.room("clock", MIC_AUDIO).listen(1)
-        assert jalv.process.returncode == 0
-        receiver.finish()  # removing the plugin ends the stream
-    heard = soundfile.read(output)[0]
-    assert len(heard) > 40_000
-    loop = np.tile(MIC_AUDIO, (2, 1))
-    assert max(lag_and_likeness(p, loop)[1] for p in np.split(heard[-40_000:], 4)) > 0.95
-
-
-def test_the_send_command_reaches_receive_in_jalv(jack_server, tmp_path, config):
-    url, source = free_url("tcp"), tmp_path / "source.wav"
-    config.write_text(f'[receive.default]\nurl = "{url}"\nkey_file = "key"\nlatency_ms = 300\n')
+def test_send_to_receive_by_way_of_both_plugins_in_a_host_that_is_then_killed(tmp_path, config):
+    need("ffmpeg")
+    inward, onward, loop = free_url("tcp"), free_url(), np.tile(MIC_AUDIO, (2, 1))
+    source, tapped, output = (tmp_path / name for name in ("source.wav", "tap.raw", "heard.wav"))
+    soundfile.write(source, np.tile(MIC_AUDIO, (20, 1)), 48_000)
     config.with_name("key").write_text("open sesame\n")
-    soundfile.write(source, np.tile(MIC_AUDIO, (15, 1)), 48_000)
-    room, loop = jack_server.room("room", MIC_AUDIO), np.tile(MIC_AUDIO, (2, 1))
+    config.write_text(
+        f'[receive.default]\nurl = "{inward}"\nkey_file = "key"\nlatency_ms = 300\n'
+        f'[send.studio]\nurl = "{onward}"\nkey = "open sesame"\n'
+    )
+    receive, send = lv2("receive-mono") + ":sample_rate=48000", lv2("send-mono:studio")
+    command = f"ffmpeg -v warning -filter_complex {receive},arealtime,{send} -flush_packets 1"
+
+    def is_the_source(audio):
+        return len(audio) and lag_and_likeness(audio, loop)[1] > 0.9
+
+    def relayed(seconds):
+        """Whether the host's latest audio is the source's: a busy machine may spoil some."""
+        frames = round(seconds * 48_000)
+        audio = np.fromfile(tapped, np.float32)[-frames:]
+        return len(audio) == frames and all(map(is_the_source, np.split(audio, 4)))
+
+    key = {"STREAMCODEC_KEY": "open sesame"}
     with (
-        Process("send", url, "--input", source, env={"STREAMCODEC_KEY": "open sesame"}) as sender,
-        contextlib.closing(Jalv(jack_server, tmp_path, "receive", "urn:streamcodec:receive-mono")),
+        Process("receive", onward, "--output", output, env=key) as receiver,
+        Process("send", inward, "--input", source, env=key) as sender,
+        subprocess.Popen([*command.split(), "-f", "f32le", tapped], stdin=subprocess.PIPE) as host,
     ):
-        connect(jack_server, "receive:out", "room:speaker")
-        wait_for(lambda: lag_and_likeness(room.listen(0.2)[1], loop)[1] > 0.9)
+        try:
+            receiver.says("receiving standard")
+            heard_from = wait_for(lambda: tapped.exists() and tapped.stat().st_size)
+            wait_for(lambda: tapped.stat().st_size > heard_from + 4 * 30_000 and relayed(0.6))
+            started = workers(host.pid) | servers(host.pid)
+            os.kill(min(workers(host.pid)), signal.SIGSTOP)
+        finally:
+            host.kill()
+        assert len(started) == 3
+        wait_for(lambda: {state(pid) for pid in started} == {"Z"})
         sender.finish(interrupt=True)
+        receiver.finish(interrupt=True)
+    assert any(map(is_the_source, np.split(soundfile.read(output)[0][-24_000:], 4)))

@@ -52,27 +52,20 @@ def test_lv2apply_which_runs_a_frame_at_a_time(render):
     assert_array_equal(heard, expected(audio, 44_100, bitrate=64_000))
 
 
-def test_ffmpeg_with_four_lv2_instances_in_a_row(render):
+def test_ffmpeg_with_four_instances_in_a_row(render):
     audio = wanted = recording(0.6)
-    chain = ",".join([lv2("codec-mono")] * 4)
+    chain = ",".join(["ladspa=streamcodec:codec-mono"] * 4)
     command = f"ffmpeg -v warning -i in.wav -af {chain} -c:a pcm_f32le out.wav"
     for _ in range(4):
         wanted = expected(wanted)
     assert_array_equal(render(audio, 48_000, command.split()), wanted)
 
 
-def test_ffmpeg_removes_the_ladspa_latency_at_96_khz(render):
-    audio, effect = recording(0.5, 2, 96_000), "ladspa=streamcodec:codec-stereo:c=96|10:latency=1"
-    command = f"ffmpeg -v warning -i in.wav -af {effect} -c:a pcm_f32le out.wav"
-    heard = render(audio, 96_000, command.split())
-    assert_array_equal(heard, aligned(audio, 96_000, bitrate=96_000, loss_percent=10))
-
-
-def test_sox_removes_the_ladspa_latency(render):
-    audio = recording(0.6) / 2
-    command = "sox in.wav out.wav ladspa -l streamcodec.so codec-mono"
-    heard = render(audio, 48_000, command.split())
-    assert_allclose(heard, aligned(audio, 48_000), rtol=0, atol=2**-23)  # sox works in integers
+def test_sox_removes_the_latency_at_96_khz(render):
+    audio = np.round(recording(0.5, 2, 96_000) * 2**14) / 2**15  # sox works in integers
+    command = "sox --buffer 16384 in.wav out.wav ladspa -l streamcodec.so codec-stereo 96 10"
+    wanted = aligned(audio, 96_000, bitrate=96_000, loss_percent=10)
+    assert_allclose(render(audio, 96_000, command.split()), wanted, rtol=0, atol=2**-23)
 
 
 class Jalv:

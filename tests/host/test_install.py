@@ -1,6 +1,5 @@
 """streamcodec plugin install and uninstall."""
 
-import os
 import shutil
 import subprocess
 import sys
@@ -70,15 +69,14 @@ def test_what_is_missing_is_named_by_its_package(
 def test_a_render_fails_if_python_has_changed_since_the_install(
     compiler, tmp_path, monkeypatch, change
 ):
-    need("sox")
+    need("ffmpeg")
     if change == "moved":
         monkeypatch.setattr(tables, "PYTHON", (f"{sys.executable}-gone",))
     else:
         monkeypatch.setattr(tables, "shim_version", lambda: "older")
     library = install.build_library([*compiler, "-O0"], all_plugins({}), tmp_path)
     soundfile.write(tmp_path / "in.wav", recording(0.1), 48_000)
-    command = ["sox", "in.wav", "out.wav", "ladspa", library.name, "codec-mono"]
-    env = os.environ | {"LADSPA_PATH": str(tmp_path)}
-    done = subprocess.run(command, cwd=tmp_path, env=env, capture_output=True, text=True)
+    command = ["ffmpeg", "-i", "in.wav", "-af", f"ladspa=./{library.name}:codec-mono", "out.wav"]
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, timeout=120)
     assert done.returncode > 0
     assert "run streamcodec plugin install" in done.stderr

@@ -160,6 +160,7 @@ Instance *instance_open(const Plugin *plugin, double sample_rate) {
 
 void instance_close(void *instance) {
     Instance *self = instance;
+    if (!self) return; /* ffmpeg cleans up after an instance that was refused, too */
     dismiss_worker(self);
     pthread_join(self->supervisor, NULL);
     /* A command-line host shows no status port. */

@@ -63,14 +63,15 @@ def _code(link: Link, channels: int) -> None:
 def _send(link: Link, channels: int, entry: Entry) -> None:
     bitrate = None if entry.bitrate_kbps is None else round(1000 * entry.bitrate_kbps)
     coding = link.sample_rate, channels, entry.model_source or DEFAULT_MODEL, bitrate, _DEVICE
-    intake = Intake()
+    intake, given_at = Intake(), -math.inf
     with Sender(entry.url, *coding, entry.secret(), entry.plain) as sender:
         sender.wait(_GREETING_S)  # so that a receiver that is there already misses nothing
         link.start()
         while True:
             link.show(Status.RUNNING if sender.stats.receivers else Status.WAITING)
-            frames = link.take(sender.frames_until_packet, _POLL_S)
+            frames = link.take(sender.frames_until_packet, _poll_s(given_at))
             if frames is not None and len(frames):
+                given_at = time.monotonic()
                 sender.send(intake.tame(frames[:, :channels])[1])
             else:
                 sender.poll()
@@ -89,12 +90,17 @@ def _receive(link: Link, channels: int, entry: Entry) -> None:
         link.start()
         while True:
             link.show(Status.RUNNING if time.monotonic() < heard_at + _QUIET_S else Status.WAITING)
-            frames = link.take(link.slack // 4, _POLL_S)
+            frames = link.take(link.slack // 4, _poll_s(asked_at))
             if frames is not None and len(frames):
                 asked_at = time.monotonic()
                 link.give(receiver.read(len(frames), link.slack / link.sample_rate))
             elif time.monotonic() < asked_at + _QUIET_S:  # or a file would play to nobody
                 receiver.poll()
+
+
+def _poll_s(host_ran_at: float) -> float:
+    """A stream times its datagrams as they are polled. A host at rest needs no such haste."""
+    return _POLL_S if time.monotonic() < host_ran_at + _QUIET_S else _IDLE_S
 
 
 def _keep_trying(stream: Callable[[Link, int, Entry], None], plugin: Plugin, link: Link) -> None:

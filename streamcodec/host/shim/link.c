@@ -8,7 +8,7 @@ enum { CLOSED = -1, JUMPED = -2 };
 
 static Link *shared;
 static uint64_t taken, origin;
-static bool realtime;
+static int policy = SCHED_OTHER;
 
 static int jump_to(uint64_t position) {
     taken = position;
@@ -20,12 +20,14 @@ static int jump_to(uint64_t position) {
 
 static bool overwritten(void) { return shared->written - taken > RING_FRAMES - PIECE_FRAMES; }
 
-/* Under a real-time host, run below all its threads but above everything else, if allowed to. */
+/* Under a real-time host, run below all its threads but above everything else, if allowed to.
+ * Under any other, a batch process is the kind whose waking does not take the host's core. */
 static void follow_priority(void) {
-    if (realtime == shared->realtime) return;
-    realtime = !realtime;
-    struct sched_param lowest = {.sched_priority = realtime ? 1 : 0};
-    sched_setscheduler(0, realtime ? SCHED_RR : SCHED_OTHER, &lowest);
+    int wanted = shared->realtime ? SCHED_RR : SCHED_BATCH;
+    if (policy == wanted) return;
+    policy = wanted;
+    if (sched_setscheduler(0, policy, &(struct sched_param){.sched_priority = policy == SCHED_RR}))
+        sched_setscheduler(0, SCHED_OTHER, &(struct sched_param){.sched_priority = 0});
 }
 
 EXPORT void streamcodec_skip(void) { jump_to(shared->written); }

@@ -60,7 +60,8 @@ def installed(prefix, monkeypatch):
 @pytest.fixture(scope="session")
 def probed_library(compiler, tmp_path_factory):
     probe = Path(__file__).with_name("probe.c")
-    wrap = "-Wl,--wrap=clock_gettime,--wrap=syscall,--wrap=poll", "-U_FORTIFY_SOURCE"
+    wrapped = "clock_gettime", "syscall", "poll", "sched_getscheduler"
+    wrap = *(f"-Wl,--wrap={name}" for name in wrapped), "-U_FORTIFY_SOURCE"
     plugins = all_plugins({Role.SEND: ["studio"]})
     folder = tmp_path_factory.mktemp("probed")
     path = build_library([*compiler, *_STRICT, *wrap, str(probe)], plugins, folder)

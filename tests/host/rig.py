@@ -115,8 +115,9 @@ class Host(contextlib.ExitStack):
         self.waited_s = ctypes.c_double.in_dll(library, "probe_waited_s")
         self.runs_out = ctypes.c_bool.in_dll(library, "probe_runs_out")
         self.quick_ticks = ctypes.c_bool.in_dll(library, "probe_quick_ticks")
+        self.realtime = ctypes.c_bool.in_dll(library, "probe_realtime")
         self.now_s.value, self.waited_s.value = 100, 0
-        self.runs_out.value = self.quick_ticks.value = False
+        self.runs_out.value = self.quick_ticks.value = self.realtime.value = False
 
     def load(self, plugin, rate=48_000):
         """None if the plugin refuses."""

@@ -126,6 +126,13 @@ def test_a_live_host_that_catches_up_after_a_stall_waits_no_longer_than_its_lead
     assert 0 < host.waited_s.value < 0.1
 
 
+def test_a_real_time_thread_waits_no_longer_than_its_long_block_lasts(host):
+    plugin, host.realtime.value = host.load(MONO), True
+    with plugin.worker_stopped():
+        plugin.play(SILENCE[:19_200], [4800])
+    assert host.waited_s.value == pytest.approx(0.1, abs=0.001)
+
+
 def test_a_host_is_live_again_as_soon_as_it_says_so(host):
     plugin = host.load(MONO)
     plugin.set(offline=1)

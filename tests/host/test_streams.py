@@ -17,7 +17,7 @@ AUDIO = recording(0.5, 2)
 def comes_to(plugin, status, meanwhile=lambda: None):
     def shows():
         meanwhile()
-        plugin.play(AUDIO[:1024])
+        plugin.play(AUDIO[:1024], [1024])
         return plugin.status == status
 
     wait_for(shows)
@@ -46,6 +46,7 @@ def test_an_offline_render_shows_on_the_status_port(host, config, capfd, kind, s
     assert_array_equal(plugin.render(AUDIO), AUDIO if kind is SEND else 0)
     assert plugin.status == Status.OFFLINE
     plugin.set(offline=False)
+    host.now_s.value += 1
     comes_to(plugin, Status.WAITING)
     plugin.close()
     assert "frames were not streamed" in capfd.readouterr().err
@@ -63,8 +64,15 @@ def test_receive_is_on_time_again_after_failing_in_mid_stream(host, config):
     url = free_url()
     config.write_text(f'[receive.default]\nurl = "{url}"\nlatency_ms = 5\n')
     plugin = host.load(RECEIVE)
+
+    def fails_with_a_block_in_hand():
+        with plugin.worker_stopped():
+            sender.send(AUDIO[:1024])
+            plugin.play(AUDIO[:1024], [1024])
+        return plugin.status == Status.FAILED
+
     with sc.Sender(url, channels=2) as sender:
-        comes_to(plugin, Status.FAILED, lambda: sender.send(AUDIO[:1024]))
+        wait_for(fails_with_a_block_in_hand)
         config.write_text(f'[receive.default]\nurl = "{url}"\n')
         comes_to(plugin, Status.RUNNING, lambda: sender.send(AUDIO[:1024]))
 

@@ -11,6 +11,7 @@ from streamcodec.codec.hops import HopDecoder, HopEncoder
 from streamcodec.codec.info import StreamInfo
 from streamcodec.codec.packet import Packet
 from streamcodec.codec.pool import Pool
+from streamcodec.codec.roster import Roster
 from streamcodec.codec.samples import as_frames, check_level, checked_audio, limited, whole_number
 from streamcodec.errors import InputError
 from streamcodec.models import DEFAULT_MODEL
@@ -41,23 +42,24 @@ class BatchEncoder:
         sizes = whole_number(sample_rate), whole_number(channels), loaded.hop
         self.info = info = _unresampled(StreamInfo(loaded.identity, *sizes))
         self._pool = Pool(lambda: HopEncoder(loaded, info, chained), threads)
+        self._roster = Roster(self._pool.coder.start)
 
     def __len__(self) -> int:
-        return len(self._pool)
+        return len(self._roster)
 
     def add(self, key: Hashable, bitrate: int | None = None) -> None:
         """Starts a stream under any name or number."""
         self.model.choose_bitrate(bitrate, self.info.channels)
-        self._pool.add(key)
+        self._roster.add(key)
         self.set_bitrate(key, bitrate)
 
     def set_bitrate(self, key: Hashable, bitrate: int | None) -> None:
         chosen = self.model.choose_bitrate(bitrate, self.info.channels)
-        self._pool.state["bitrate"][self._pool.slots([key])] = chosen or 0
+        self._roster.state["bitrate"][self._roster.slots([key])] = chosen or 0
 
     def encode(self, hops: Mapping[Key, ArrayLike]) -> dict[Key, Packet]:
         """Takes `info.hop` frames for any of the streams. A refused call changes nothing."""
-        slots, (hop, channels) = self._pool.slots(hops), (self.info.hop, self.info.channels)
+        slots, (hop, channels) = self._roster.slots(hops), (self.info.hop, self.info.channels)
         audio = np.empty((len(slots), hop, channels), np.float32)
         for own, (key, samples) in zip(audio, hops.items(), strict=True):
             if len(frames := as_frames(samples, channels)) != hop:
@@ -65,7 +67,7 @@ class BatchEncoder:
             own[:] = frames
         check_level(audio)
         rows = audio.swapaxes(1, 2)
-        packets = self._pool.step(slots, lambda coder, state, n: coder.encode(state, rows[n]))
+        packets = self._pool.step(self._roster.state, slots, lambda coder, state, n: coder.encode(state, rows[n]))
         return dict(zip(hops, packets, strict=True))
 
     def flush(self, key: Hashable, rest: ArrayLike = ()) -> list[Packet]:
@@ -76,7 +78,7 @@ class BatchEncoder:
         end = len(audio) or hop
         audio = np.pad(audio, ((0, hop + -len(audio) % hop), (0, 0)))
         packets = [self.encode({key: own})[key] for own in np.split(audio, len(audio) // hop)]
-        self._pool.remove(key)
+        self._roster.remove(key)
         return [*packets[:-1], replace(packets[-1], end=end)]
 
 
@@ -98,19 +100,20 @@ class BatchDecoder:
         self.info = _unresampled(info)
         self.model = found = find_model(info.model, model, device)
         self._pool = Pool(lambda: HopDecoder(found, info), threads)
+        self._roster = Roster(self._pool.coder.start)
 
     def __len__(self) -> int:
-        return len(self._pool)
+        return len(self._roster)
 
     def add(self, key: Hashable) -> None:
-        self._pool.add(key)
+        self._roster.add(key)
 
     def remove(self, key: Hashable) -> None:
-        self._pool.remove(key)
+        self._roster.remove(key)
 
     def concealed(self, key: Hashable) -> int:
         """How many of a stream's hops were made up so far."""
-        return int(self._pool.state["concealed"][self._pool.slots([key])][0])
+        return int(self._roster.state["concealed"][self._roster.slots([key])][0])
 
     def decode(self, packets: Mapping[Key, Packet | None]) -> dict[Key, np.ndarray]:
         """The next hop of any of the streams. None, or a damaged payload, is concealed."""
@@ -121,7 +124,7 @@ class BatchDecoder:
             audio[state["hops"] == 1] = 0  # the preskip
             return limited(audio).swapaxes(1, 2)
 
-        hops = self._pool.step(self._pool.slots(packets), work)
+        hops = self._pool.step(self._roster.state, self._roster.slots(packets), work)
         return {
             key: hop[: packet.end if packet else None]
             for (key, packet), hop in zip(packets.items(), hops, strict=True)

@@ -7,6 +7,7 @@ import numpy as np
 from streamcodec.codec.hops import HopDecoder
 from streamcodec.codec.info import StreamInfo
 from streamcodec.codec.packet import Packet
+from streamcodec.codec.pool import Pool
 from streamcodec.codec.runs import decode_runs
 from streamcodec.codec.samples import limited
 from streamcodec.dsp.resample import Resampler
@@ -45,12 +46,10 @@ class Decoder:
         """The next hop, float32 (frames, channels). None, or a damaged payload, is concealed."""
         return self._hop(self._coder.decode(self._state, [packet])[0], packet)
 
-    def decode_many(self, packets: Sequence[Packet | None], threads: int | None = 1) -> np.ndarray:
-        """Their hops, joined. It is faster, as each run from a fresh start is a stream of a batch.
-
-        None for `threads` is one for each core.
-        """
-        hops = decode_runs(self.model, self.info, self._state, packets, threads)
+    def decode_many(self, packets: Sequence[Packet | None], threads: int | None = None) -> np.ndarray:
+        """Their hops, joined. Runs from fresh starts go side by side, by default on every core."""
+        pool = Pool(lambda: HopDecoder(self.model, self.info), threads)
+        hops = decode_runs(pool, self._state, packets)
         nothing = np.zeros((0, self.info.channels), np.float32)
         return np.concatenate([nothing, *map(self._hop, hops, packets)])
 

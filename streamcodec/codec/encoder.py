@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -9,6 +10,8 @@ from numpy.typing import ArrayLike
 from streamcodec.codec.hops import HopEncoder
 from streamcodec.codec.info import StreamInfo
 from streamcodec.codec.packet import Packet
+from streamcodec.codec.pool import Pool
+from streamcodec.codec.runs import ENCODED_RUN_S, encode_runs
 from streamcodec.codec.samples import checked_audio, whole_number
 from streamcodec.dsp.resample import Resampler
 from streamcodec.dsp.ring import RingBuffer
@@ -42,7 +45,8 @@ class Encoder:
         self.info = info = StreamInfo(
             self.model.identity, whole_number(sample_rate), whole_number(channels), self.model.hop
         )
-        self._coder = HopEncoder(self.model, info, chained)
+        self._make_coder = partial(HopEncoder, self.model, info, chained)
+        self._coder = self._make_coder()
         self._state = self._coder.start(1)
         self.bitrate = bitrate
         self._pending = RingBuffer(info.frames_to_encode(1), info.channels)
@@ -69,9 +73,16 @@ class Encoder:
 
     def encode(self, samples: ArrayLike) -> list[Packet]:
         """Takes (frames, channels) audio of any length. A refused call changes nothing."""
-        if self._flushed:
-            raise InputError("this stream was flushed; make a new Encoder for more audio")
-        return list(self._packets(checked_audio(samples, self.info.channels)))
+        return self._packets(self._checked(samples))
+
+    def encode_many(self, samples: ArrayLike, threads: int | None = None) -> list[Packet]:
+        """Faster for a minute or so of audio: it goes in runs side by side, by default on every core.
+
+        The packets keep the same promises as those of `encode`, but are not the same.
+        """
+        pool, run_hops = Pool(self._make_coder, threads), round(1 / self.info.hop_seconds)
+        hops = np.array([*self._hops_of(self._checked(samples))])
+        return encode_runs(pool, self._state, hops, ENCODED_RUN_S * run_hops) if len(hops) else []
 
     def low_rate_copy(self, bitrate: int) -> bytes | None:
         """A second payload for the latest packet's hop, to send in case the first is lost.
@@ -96,7 +107,15 @@ class Encoder:
         packets[-1] = replace(packets[-1], end=length - self.info.frames_decoded(hops - 1))
         return packets
 
-    def _packets(self, audio: np.ndarray) -> Iterator[Packet]:
+    def _checked(self, samples: ArrayLike) -> np.ndarray:
+        if self._flushed:
+            raise InputError("this stream was flushed; make a new Encoder for more audio")
+        return checked_audio(samples, self.info.channels)
+
+    def _packets(self, audio: np.ndarray) -> list[Packet]:
+        return [self._coder.encode(self._state, hop[None])[0] for hop in self._hops_of(audio)]
+
+    def _hops_of(self, audio: np.ndarray) -> Iterator[np.ndarray]:
         # The resampler gets one packet's worth at a time, so its rounding cannot depend on calls.
         while len(audio):
             wanted = self.frames_until_packet
@@ -106,4 +125,4 @@ class Encoder:
             if len(block) == wanted:
                 self._resampled.write(self._resampler.push(self._pending.read(len(self._pending))))
                 self._hops += 1
-                yield from self._coder.encode(self._state, self._resampled.read(self.info.hop).T[None])
+                yield self._resampled.read(self.info.hop).T

@@ -24,8 +24,8 @@ FilePath = str | os.PathLike[str]
 Progress = Callable[[float], object]
 """Called with the seconds of audio done since the last call."""
 
-_READ_FRAMES = 1 << 14
-_DECODED_SAMPLES = 1 << 21
+# Of all channels together, at the higher of the two rates: enough for two threads' runs.
+_ENCODED_SAMPLES, _DECODED_SAMPLES = 5 << 20, 1 << 21
 
 
 @dataclass(frozen=True)
@@ -61,8 +61,9 @@ def encode_file(
             file = stack.enter_context(stack.enter_context(replacing(target)).open("wb"))
 
         def packets() -> Iterator[Packet]:
-            while len(block := audio.read(_READ_FRAMES, "float32", always_2d=True)):
-                yield from map(tally.count, encoder.encode(block))
+            frames = encoder.info.frames_decoded(_hops_in(_ENCODED_SAMPLES, encoder.info))
+            while len(block := audio.read(frames, "float32", always_2d=True)):
+                yield from map(tally.count, encoder.encode_many(block))
                 tally.frames += len(block)
                 progress(len(block) / audio.samplerate)
             yield from map(tally.count, encoder.flush())
@@ -93,7 +94,7 @@ def decode_file(
         def hops() -> Iterator[np.ndarray]:
             decoded = 0
             for packets in _some_at_a_time(reader.packets(), reader.info):
-                audio = decoder.decode_many([p and tally.count(p) for p in packets], threads=None)
+                audio = decoder.decode_many([p and tally.count(p) for p in packets])
                 if reader.frames is not None:  # the last packet may be lost, and its `end` with it
                     audio = audio[: max(reader.frames + reader.info.preskip - decoded, 0)]
                 decoded += len(audio)
@@ -123,11 +124,15 @@ def without_preskip(hops: Iterable[np.ndarray], info: StreamInfo) -> Iterator[np
         left = max(left - len(hop), 0)
 
 
+def _hops_in(samples: int, info: StreamInfo) -> int:
+    return samples // (max(info.frames_decoded(1), info.hop) * info.channels)
+
+
 def _some_at_a_time(
     packets: Iterator[Packet | None], info: StreamInfo
 ) -> Iterator[list[Packet | None]]:
     """Those before any damage come out before its error does."""
-    some, enough = [], _DECODED_SAMPLES // (max(info.frames_decoded(1), info.hop) * info.channels)
+    some, enough = [], _hops_in(_DECODED_SAMPLES, info)
     try:
         for packet in packets:
             some.append(packet)

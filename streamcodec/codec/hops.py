@@ -6,6 +6,7 @@ Audio is float32 (streams, channels, hop). A step updates its streams' `State`, 
 from collections.abc import Sequence
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from streamcodec.codec.info import StreamInfo
 from streamcodec.codec.packet import SEQUENCE_MODULUS, Packet
@@ -16,7 +17,7 @@ from streamcodec.models.base import Model, State
 
 class HopEncoder:
     def __init__(self, model: Model, info: StreamInfo, chained: bool) -> None:
-        self._model = model
+        self.model = model
         self._info = info
         self._coder = model.frame_encoder(info.coding_rate, info.channels)
         self._fresh_every = round(1 / info.hop_seconds) if chained and model.can_chain else 1
@@ -29,14 +30,22 @@ class HopEncoder:
     def encode(self, state: State, audio: np.ndarray) -> list[Packet]:
         frames, hops = next_frame(state["previous"], audio), state["hops"]
         fresh = hops % self._fresh_every == 0
-        with self._model.streaming():
+        with self.model.streaming():
             payloads = self._coder.encode(state, frames, state["bitrate"], fresh)
         state["hops"] = hops + 1
         return [*map(Packet, (hops % SEQUENCE_MODULUS).tolist(), payloads, fresh.tolist())]
 
+    def fork(self, state: State, audio: np.ndarray, starts: np.ndarray) -> State:
+        """One stream's state at each of `starts`, within its coming (hops, channels, hop) audio."""
+        hop, samples = self._info.hop, np.concatenate((state["previous"][0], *audio), axis=1)
+        frames = sliding_window_view(samples, 2 * hop, axis=1)[:, ::hop].swapaxes(0, 1)
+        runs = self._coder.fork(state, frames, starts, state["bitrate"][0])
+        own = {"hops": state["hops"] + starts, "previous": frames[starts, :, :hop]}
+        return runs | own | {"bitrate": state["bitrate"].repeat(len(starts))}
+
     def copy(self, state: State, bitrates: np.ndarray) -> list[bytes] | None:
         """For the streams of the latest call to `encode`."""
-        with self._model.streaming():
+        with self.model.streaming():
             return self._coder.copy(state, bitrates)
 
 
@@ -44,7 +53,7 @@ class HopDecoder:
     def __init__(self, model: Model, info: StreamInfo) -> None:
         if info.hop != model.hop:
             raise FormatError(f"the stream's hop is {info.hop}, its model's {model.hop}")
-        self._model = model
+        self.model = model
         self._info = info
         self._coder = model.frame_decoder(info.coding_rate, info.channels)
 
@@ -61,7 +70,7 @@ class HopDecoder:
         ]
         payloads = [packet.payload if packet else None for packet in usable]
         fresh = np.array([not packet or packet.fresh for packet in usable])
-        with self._model.streaming():
+        with self.model.streaming():
             frames, decoded = self._coder.decode(state, payloads, fresh, state["hops"])
         state["chain"] = decoded * [packet.sequence + 1 if packet else 0 for packet in usable]
         state["concealed"] += ~decoded

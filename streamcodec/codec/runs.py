@@ -1,47 +1,76 @@
-"""Decoding many hops of one stream side by side: runs from fresh starts do not need each other."""
+"""Many hops of one stream side by side: runs from fresh starts are the streams of a batch."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
+from typing import TypeVar
 
 import numpy as np
 
-from streamcodec.codec.hops import HopDecoder
-from streamcodec.codec.info import StreamInfo
+from streamcodec.codec.hops import HopDecoder, HopEncoder
 from streamcodec.codec.packet import Packet
-from streamcodec.codec.pool import Pool
-from streamcodec.models.base import Model, State, put, take
+from streamcodec.codec.pool import Coder, Pool
+from streamcodec.models.base import State, put, take
 
-_LEAST_RUN = 16
+Result = TypeVar("Result")
+
+ENCODED_RUN_S = 4
+"""Bits cannot move between runs, so the encoder's are long."""
+_LEAST_DECODED_RUN = 16
+
+
+def encode_runs(
+    pool: Pool[HopEncoder], state: State, audio: np.ndarray, run_hops: int
+) -> list[Packet]:
+    """(hops, channels, hop) audio from a stream's `state`, which moves on past it."""
+    first = -state["hops"][0] % run_hops
+    starts = np.array([0, *range(first + run_hops * (first < run_hops // 2), len(audio), run_hops)])
+    runs = pool.coder.fork(state, audio, starts)
+    packets, runs = _side_by_side(
+        pool, runs, starts, len(audio), lambda coder, own, hops: coder.encode(own, audio[hops])
+    )
+    state.update(take(runs, np.array([-1])))
+    return packets
 
 
 def decode_runs(
-    model: Model,
-    info: StreamInfo,
-    state: State,
-    packets: Sequence[Packet | None],
-    threads: int | None,
-) -> np.ndarray:
-    """(packets, channels, hop) from a stream's `state`, which moves on as it would hop by hop."""
+    pool: Pool[HopDecoder], state: State, packets: Sequence[Packet | None]
+) -> list[np.ndarray]:
+    """Each packet's (channels, hop) audio from a stream's `state`, which moves on past them."""
     firsts = [0]
     for number, packet in enumerate(packets):
-        if packet and packet.fresh and number >= firsts[-1] + _LEAST_RUN:
+        if packet and packet.fresh and number >= firsts[-1] + _LEAST_DECODED_RUN:
             firsts.append(number)
-    starts, ends = np.array(firsts), np.array([*firsts[1:], len(packets)])
-    pool = Pool(lambda: HopDecoder(model, info), threads)
-    slots = np.array([*map(pool.add, firsts)])
-    put(pool.state, slots[:1], state)
-    pool.state["hops"][slots] = state["hops"] + starts
+    runs, starts = pool.coder.start(len(firsts)), np.array(firsts)
+    put(runs, starts[:1], state)
+    runs["hops"] = state["hops"] + starts
 
-    audio = np.empty((len(packets), info.channels, info.hop), np.float32)
+    def decode(coder: HopDecoder, own: State, hops: np.ndarray) -> np.ndarray:
+        return coder.decode(own, [packets[hop] for hop in hops])
 
-    def work(coder: HopDecoder, own: State, share: slice) -> tuple[()]:
-        for step in range((ends - starts)[share].max()):
-            [going] = np.nonzero(starts[share] + step < ends[share])
-            part, numbers = take(own, going), starts[share][going] + step
-            audio[numbers] = coder.decode(part, [packets[number] for number in numbers])
-            put(own, going, part)
-        return ()
-
-    pool.step(slots, work)
-    audio[starts[1:]] += pool.state["tail"][slots[:-1]]
-    state.update(take(pool.state, slots[-1:]), concealed=pool.state["concealed"].sum(keepdims=True))
+    audio, runs = _side_by_side(pool, runs, starts, len(packets), decode)
+    for start, tail in zip(firsts[1:], runs["tail"], strict=False):
+        audio[start] += tail
+    state.update(take(runs, np.array([-1])), concealed=runs["concealed"].sum(keepdims=True))
     return audio
+
+
+def _side_by_side(
+    pool: Pool[Coder],
+    runs: State,
+    starts: np.ndarray,
+    count: int,
+    step: Callable[[Coder, State, np.ndarray], Iterable[Result]],
+) -> tuple[list[Result], State]:
+    """Each hop's result, and the runs' last states. `step` is told each of its streams' hop."""
+    lengths = np.diff(starts, append=count)
+
+    def work(coder: Coder, own: State, share: slice) -> list[list[Result]]:
+        results: list[list[Result]] = [[] for _ in lengths[share]]
+        for number in range(lengths[share].max()):
+            [going] = np.nonzero(number < lengths[share])
+            part = take(own, going)
+            for run, result in zip(going, step(coder, part, starts[share][going] + number), strict=True):
+                results[run].append(result)
+            put(own, going, part)
+        return results
+
+    return [result for run in pool.step(runs, np.arange(len(starts)), work) for result in run], runs

@@ -41,6 +41,12 @@ class FrameEncoder(Protocol):
     ) -> list[bytes]:
         """The payloads for unwindowed frames. A `fresh` one must decode without earlier ones."""
 
+    def fork(self, state: State, frames: np.ndarray, starts: np.ndarray, bitrate: int) -> State:
+        """From one stream's state, one for each run of its coming `frames`, to code side by side.
+
+        A run lasts from its start, which must be fresh unless it is the first, to the next.
+        """
+
     def copy(self, state: State, bitrates: np.ndarray) -> list[bytes] | None:
         """Payloads that can stand in for the latest ones, if the design has such a thing."""
 

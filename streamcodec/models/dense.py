@@ -49,16 +49,15 @@ def dense(x: np.ndarray, weight: np.ndarray, bias: np.ndarray, limits: Limits) -
 
 @njit(cache=True, nogil=True, fastmath={"contract", "nnan", "nsz"})
 def dense_rows(
-    x: np.ndarray, weights: np.ndarray, biases: np.ndarray, choice: np.ndarray, limits: Limits
+    x: np.ndarray, weights: np.ndarray, biases: np.ndarray, choice: np.ndarray, low: float, high: float, whole: bool
 ) -> np.ndarray:
     """The same in the precision of `x`, where each row has its `choice` of plain weights."""
     if x.shape[1] != weights.shape[1] or biases.shape[2] != weights.shape[2]:
         raise ValueError("the layer does not fit its input")
     out = np.empty((len(x), weights.shape[2]), np.float32)
     total = np.empty(weights.shape[2], x.dtype)
-    low, high, whole = limits
     for row in range(len(x)):
-        own = choice[row] % len(weights)
+        own = choice[row] if len(weights) > 1 else 0
         for column in range(len(total)):
             total[column] = biases[own, 0, column]
         for k in range(x.shape[1]):

@@ -76,13 +76,14 @@ class Bitstream:
         halves: np.ndarray,
         planes: np.ndarray,
         members: np.ndarray,
+        split: np.ndarray,
         opened: np.ndarray,
         scales: np.ndarray,
         targets: Targets | None,
     ) -> None:
-        """Each group's opened `members`. Both ends get them in `halves`, and in their own plane."""
+        """The opened `members` of each group's split. Both ends get them in `halves`, and in their own plane."""
         book, wanted = self._tables.residual, targets or _NO_TARGETS
-        _code_coefficients(*self._cursor, halves, planes, members, opened, scales, *wanted, book)
+        _code_coefficients(*self._cursor, halves, planes, members, split, opened, scales, *wanted, book)
 
     def finish(self) -> tuple[np.ndarray, np.ndarray]:
         """Each payload's size, and whether it is sound: within its limit, or read as written."""
@@ -134,6 +135,7 @@ def _code_coefficients(
     halves: np.ndarray,
     planes: np.ndarray,
     members: np.ndarray,
+    split: np.ndarray,
     opened: np.ndarray,
     scales: np.ndarray,
     targets: np.ndarray,
@@ -145,7 +147,7 @@ def _code_coefficients(
     wanted = np.empty(members.shape[1], np.float32)
     for group in range(len(halves)):
         stream, count = group * len(buffers) // len(halves), 0
-        for member, at in enumerate(members[group]):
+        for member, at in enumerate(members[split[group]]):
             if opened[group, at]:
                 places[count], classes[count] = at, class_of(scales[group, member])
                 wanted[count], count = targets[group, at] if writing else 0, count + 1

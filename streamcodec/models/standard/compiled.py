@@ -6,14 +6,14 @@ import numpy as np
 from numba import njit
 
 from streamcodec.models.dense import TILE_ROWS, Limits, dense, dense_rows, packed, padded
-from streamcodec.models.standard.context import CELL_INPUTS, FEATURES, LEVEL, SEEN, SEEN_CENTRE, Fine
+from streamcodec.models.standard.context import CELL_INPUTS, LEVEL, SEEN, SEEN_CENTRE
 from streamcodec.models.standard.geometry import BANDS, Geometry, Plane
-from streamcodec.models.standard.header import Rows
+from streamcodec.models.standard.header import FIRST, SECOND, Rows
 from streamcodec.models.standard.network import STACK_DEPTH, Activation, Networks, layers_of
 
 _STACK_ROWS = 32  # so many stay in the cache from layer to layer
 _STEP_PLANE = int(Plane.STEP)
-_FINE = len(Fine._fields)
+_NO_SPLITS = np.zeros(0, np.int64)
 
 
 class CompiledNetworks(Networks):
@@ -41,24 +41,20 @@ class CompiledNetworks(Networks):
     def layer(
         self, name: str, x: np.ndarray, rows: Rows | None, activation: Activation
     ) -> np.ndarray:
-        weight, bias, layer = self._layers[name]
-        if rows is None:
-            return dense_rows(x, weight, bias, np.zeros(len(x), np.int64), tuple(activation))
-        if not layer.taps:
-            return dense_rows(x, weight, bias, rows.split, tuple(activation))
-        return _convolve(
-            x, rows.conditions, weight, bias, rows.split, layer.outputs, tuple(activation)
-        )
+        weight, bias, (_, outputs, _, taps) = self._layers[name]
+        if taps and rows:
+            return _convolve(x, rows.conditions, weight, bias, rows.split, outputs, *activation)
+        return dense_rows(x, weight, bias, rows.split if rows else _NO_SPLITS, *activation)
 
     def activate(self, x: np.ndarray, activation: Activation) -> np.ndarray:
         """What streams pass here is whole already."""
-        return np.minimum(np.maximum(x, activation.low), activation.high, dtype=np.float32)
+        return np.minimum(np.maximum(x, activation.low), activation.high)
 
     def gain(self, name: str, rows: Rows) -> np.ndarray:
         return self.weights[name][rows.split, rows.quality]
 
-    def spread(self, cells: np.ndarray, split: np.ndarray) -> Fine:
-        return Fine(*_spread(cells, split, self.geometry.cell))
+    def with_partners(self, x: np.ndarray, rows: Rows) -> np.ndarray:
+        return _with_partners(x, rows.partner, rows.conditions)
 
     def stack(
         self,
@@ -80,7 +76,9 @@ def _convolve(
     biases: np.ndarray,
     split: np.ndarray,
     outputs: int,
-    limits: Limits,
+    low: float,
+    high: float,
+    whole: bool,
 ) -> np.ndarray:
     width, seen = x.shape[2], weights.shape[2] - conditions.shape[1]
     margin = (seen - width) // 2
@@ -95,7 +93,7 @@ def _convolve(
                 target[n] = source[n]
             for n in range(conditions.shape[1]):
                 inputs[band, np.uint64(seen + n)] = conditions[row, n]
-        result = dense(inputs, weights[own], biases[own], limits)
+        result = dense(inputs, weights[own], biases[own], (low, high, whole))
         for band in range(BANDS):
             for n in range(outputs):
                 out[row, band, n] = result[band, n]
@@ -103,13 +101,16 @@ def _convolve(
 
 
 @njit(cache=True, nogil=True)
-def _spread(cells: np.ndarray, split: np.ndarray, cell: np.ndarray) -> np.ndarray:
-    fine = np.empty((_FINE, len(cells), cell.shape[1]), np.float32)
-    for row in range(len(cells)):
-        for i, own in enumerate(cell[split[row]]):
-            for field in range(_FINE):
-                fine[field, row, i] = cells[row, own, FEATURES + field]
-    return fine
+def _with_partners(x: np.ndarray, partner: np.ndarray, conditions: np.ndarray) -> np.ndarray:
+    rows, bands, width = x.shape
+    out = np.empty((rows, bands, 2 * width), np.float32)
+    for row in range(rows):
+        paired = conditions[row, FIRST] + conditions[row, SECOND] > 0
+        for band in range(bands):
+            for n in range(width):
+                out[row, band, n] = x[row, band, n]
+                out[row, band, np.uint64(width + n)] = x[partner[row], band, n] if paired else 0
+    return out
 
 
 @njit(cache=True, nogil=True)

@@ -5,10 +5,10 @@ The two look-up tables are rounded from floats, but no entry is near enough to a
 between machines.
 """
 
-from types import ModuleType
 from typing import NamedTuple
 
 import numpy as np
+from numba import njit
 
 from streamcodec.models.standard.geometry import Array, Plane
 
@@ -24,7 +24,7 @@ CELL_INPUTS = LEVEL + 1
 """How many of them the networks that see a coefficient are shown."""
 
 # In a plane, 0 is "not known". These are far enough apart that no shift mixes them up.
-ZERO, _UNIT, _MAX_SHIFT = 2000, 4000, 200
+ZERO, UNIT, MAX_SHIFT = 2000, 4000, 200
 REMEMBERED = Plane.PREVIOUS + 1
 """A hop's first planes become the next one's planes from PREVIOUS on."""
 
@@ -50,16 +50,49 @@ class Fine(NamedTuple):
     """How much of a pair's first channel is added to the second."""
 
 
-def own_planes(xp: ModuleType, fine: Fine, opened: Array, gain: Array) -> Array:
-    """(rows, 3, hop), with no magnitudes known yet. Nothing is known of a silent row."""
-    level = xp.where(opened, fine.step + fine.level, fine.noise)
-    planes = xp.stack((level, fine.step, level), 1) + (OCTAVE * gain + _UNIT + 0.5)[:, None, None]
-    planes[:, Plane.OWN] = 0
-    return xp.asarray(planes * (gain > 0)[:, None, None], dtype=xp.int16)
+_FINE, _PLANES = len(Fine._fields), len(Plane)
+_STEP, _LEVEL, _PREVIOUS, _PARTNER, _PLACE = map(
+    int, (Plane.STEP, Plane.LEVEL, Plane.PREVIOUS, Plane.PARTNER, Plane.PLACE)
+)
 
 
-def all_planes(xp: ModuleType, own: Array, previous: Array, partner: Array, place: Array) -> Array:
-    """`previous` and `partner` are zeros where there is none. The partner is brought to our level."""
-    shift = (own[:, Plane.LEVEL] - partner[:, Plane.LEVEL]).clip(-_MAX_SHIFT, _MAX_SHIFT)
-    partner, place = partner[:, : Plane.LEVEL] + shift[:, None], own[:, Plane.STEP] + place
-    return xp.concatenate((own, previous, partner, place[:, None], 0 * place[:, None]), 1)
+@njit(cache=True, nogil=True)
+def spread(
+    cells: np.ndarray,
+    bands: np.ndarray,
+    split: np.ndarray,
+    gain: np.ndarray,
+    previous: np.ndarray,
+    partner: np.ndarray,
+    tables: tuple[np.ndarray, np.ndarray, np.ndarray],
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """By coefficient: the fields of `Fine`, whether its band is open, and the planes.
+
+    No magnitude of its own is known yet, and nothing at all of a silent row. `previous` is zeros
+    where there is none. `partner` has no rows for a first channel, and is brought to our level.
+    """
+    cell, band, place = tables
+    rows, hop = len(cells), len(band)
+    fine, opened = np.empty((_FINE, rows, hop), np.float32), np.empty((rows, hop), np.bool_)
+    planes = np.zeros((rows, _PLANES, hop), np.int16)
+    for row in range(rows):
+        own, unit = planes[row], UNIT + OCTAVE * gain[row]
+        for i, at in enumerate(cell[split[row]]):
+            for field in range(_FINE):
+                fine[field, row, i] = cells[row, at, FEATURES + field]
+            opened[row, i] = bands[row, np.uint64(band[i])]
+        if not gain[row]:
+            continue
+        for i in range(hop):
+            step, level, noise = fine[1, row, i], fine[0, row, i], fine[2, row, i]
+            own[_STEP, i] = unit + np.int32(step)
+            own[_LEVEL, i] = unit + np.int32(step + level if opened[row, i] else noise)
+            own[_PLACE, i] = own[_STEP, i] + place[split[row], i]
+        for plane in range(REMEMBERED):
+            for i in range(hop):
+                own[_PREVIOUS + plane, i] = previous[row, plane, i]
+        for i in range(hop if len(partner) else 0):
+            shift = min(max(own[_LEVEL, i] - partner[row, _LEVEL, i], -MAX_SHIFT), MAX_SHIFT)
+            for plane in range(_LEVEL):
+                own[_PARTNER + plane, i] = partner[row, plane, i] + shift
+    return fine, opened, planes

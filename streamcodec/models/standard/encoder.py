@@ -1,5 +1,7 @@
 """Encoding a hop of each stream with a model of the standard design."""
 
+import itertools
+
 import numpy as np
 
 from streamcodec.entropy.trellis import PRICE
@@ -31,6 +33,7 @@ class StandardEncoder:
     def start(self, streams: int) -> State:
         return no_history(streams, self._channels, self._geometry) | {
             "overlaps": np.zeros((streams, self._groups), np.int64),
+            "last_overlaps": np.zeros((streams, self._groups), np.int64),
             "loudness": np.zeros((streams, 2)),
             "rate": np.zeros(streams, rate.RATE_STATE),
             "copy_rate": np.zeros(streams, rate.RATE_STATE),
@@ -49,6 +52,22 @@ class StandardEncoder:
         knots = self._networks.rate_knots(self._analysed.features, rows)
         self._predicted = rate.predicted_bits(knots, rows.gain.reshape(self._width, -1), len(frames))
         return self._fit(state, state["rate"], bitrates)
+
+    def fork(self, state: State, frames: np.ndarray, starts: np.ndarray, bitrate: int) -> State:
+        """Each run settles its own account of bits, and ends on the overlap that the next expects."""
+        runs = take(state, np.zeros(len(starts), np.int64))
+        loudness = state["loudness"].copy()
+        for run, (start, end) in enumerate(itertools.pairwise(starts), 1):
+            for frame in frames[start:end]:
+                follow_loudness(frame[None].copy(), loudness, self._hop_s)
+            runs["loudness"][run] = loudness[0]
+        if len(starts) > 1:
+            edges, levels = self.start(len(starts) - 1), runs["loudness"][1:, 0].repeat(self._groups)
+            groups = self._grouped(np.ascontiguousarray(frames[starts[1:] - 1]))
+            self._choose_blocks(edges, groups, levels, np.full(len(starts) - 1, bitrate))
+            runs["overlaps"][1:] = runs["last_overlaps"][:-1] = edges["overlaps"]
+            rate.fork(runs["rate"], np.diff(starts))
+        return runs
 
     def copy(self, state: State, bitrates: np.ndarray) -> list[bytes]:
         """It has the same overlaps, so its aliasing cancels against the neighbouring hops'."""
@@ -69,6 +88,9 @@ class StandardEncoder:
         kbps = (bitrates / (1000 * self._channels)).repeat(self._groups)
         blocks.add_situation(features, headers, state["headers"].ravel(), kbps)
         costs = self._networks.block_costs(features, overlaps)
+        if (ending := state["rate"]["hops_left"] == 1).any():
+            others = np.arange(costs.shape[2]) != state["last_overlaps"].reshape(-1, 1, 1)
+            costs = np.where(others & ending.repeat(self._groups)[:, None, None], np.inf, costs)
         best = costs.reshape(len(costs), -1).argmin(axis=1)
         headers["split"], headers["right"] = np.divmod(best, costs.shape[2])
         overlaps[:] = headers["right"]
@@ -84,8 +106,9 @@ class StandardEncoder:
             bits = Bitstream.writer(self._tables, max_bytes[streams])
             written = self._write(bits, headers.copy(), analysed, qualities[streams], before)
             sizes, fits = bits.finish()
-            for place, (stream, size) in enumerate(zip(streams.tolist(), sizes * fits, strict=True)):
-                payloads[stream], spent[stream] = bits.payload(place, size), size
+            spent[streams] = sizes * fits
+            for place, stream in enumerate(streams.tolist()):
+                payloads[stream] = bits.payload(place, spent[stream])
             if fits.all() and before is history:
                 history.update(written)
                 break

@@ -21,7 +21,6 @@ from streamcodec.models.standard.context import (
     GATE,
     LIMIT,
     OCTAVE,
-    Fine,
 )
 from streamcodec.models.standard.geometry import BANDS, PASSES, Array, Geometry
 from streamcodec.models.standard.header import (
@@ -32,7 +31,6 @@ from streamcodec.models.standard.header import (
     QUALITIES,
     QUALITY,
     QUIET,
-    SECOND,
     Rows,
 )
 from streamcodec.models.standard.synthesis import NOISE_FRAMES
@@ -57,6 +55,8 @@ LINEAR = Activation(-math.inf, math.inf, False)
 RELU = Activation(0.0, math.inf, False)
 UNSIGNED = Activation(0.0, float(LIMIT), True)
 SIGNED = Activation(-float(LIMIT), float(LIMIT), True)
+_GAP = Activation(-math.inf, 4.0 * OCTAVE, False)
+_SMALL = Activation(0.0, 4.0 * LATENT_SCALE, False)
 
 
 class Layer(NamedTuple):
@@ -65,6 +65,15 @@ class Layer(NamedTuple):
     by_split: bool = False
     taps: int = 0
     """If above 0, it is a convolution over so many bands, which also sees the row's conditions."""
+
+
+class References(NamedTuple):
+    """What the envelope's prior knows before any of a row's own latents."""
+
+    summary: Array
+    latents: Array
+    """(rows, 2, latents), of which the network says how much each mean takes."""
+    scales: Array
 
 
 def layers_of(geometry: Geometry) -> dict[str, Layer]:
@@ -145,7 +154,8 @@ class Networks(ABC):
         """Each row's entry in a table by split and quality."""
 
     @abstractmethod
-    def spread(self, cells: Array, split: Array) -> Fine: ...
+    def with_partners(self, x: Array, rows: Rows) -> Array:
+        """Each band followed by the other channel's, or by zeros."""
 
     @abstractmethod
     def stack(
@@ -168,7 +178,7 @@ class Networks(ABC):
     def encode(self, energies: Array, features: Array, rows: Rows) -> Array:
         """The CAE: (rows, latents) values for the SBA."""
         sketch = self.sketch(energies, features, rows)
-        x = self.layer("encoder.0", self._with_partners(sketch, rows), rows, RELU)
+        x = self.layer("encoder.0", self.with_partners(sketch, rows), rows, RELU)
         x = self.layer("encoder.2", self.layer("encoder.1", x, rows, RELU), rows, RELU) + x
         x = (sketch + self.layer("encoder.3", x, rows, LINEAR)).reshape(len(x), -1)
         return self.layer("encoder.4", x, rows, LINEAR) * self.gain("encoder.gain", rows)
@@ -177,14 +187,14 @@ class Networks(ABC):
         """The inverse CAE: (rows, cells, CELL_OUTPUTS). Streaming runs its first layer in float64."""
         xp, count, per_band = self.xp, len(latents), self.geometry.cells_per_band
         x = self.layer("inverse.0", latents * self.gain("inverse.gain", rows), rows, SIGNED)
-        sketches = self._with_partners(x.reshape(count, BANDS, -1), rows)
+        sketches = self.with_partners(x.reshape(count, BANDS, -1), rows)
         x = self.layer("inverse.1", sketches, rows, UNSIGNED)
         deep = self.layer("inverse.3", self.layer("inverse.2", x, rows, UNSIGNED), rows, UNSIGNED)
         x = xp.concatenate((self.activate(x + deep, UNSIGNED), sketches), 2)
         cells = self.layer("inverse.4", x, rows, SIGNED).reshape(count, -1, CELL_OUTPUTS)
         # The coupling is said as a correlation. It is the one output that need not be exact.
         gap = (sketches[..., :per_band] - sketches[..., per_band + 1 : -1]).reshape(count, -1, 1)
-        ratio = xp.exp2(gap.clip(max=4 * OCTAVE) / OCTAVE) / 64
+        ratio = xp.exp2(self.activate(gap, _GAP) / OCTAVE - 6)
         return xp.concatenate((cells[..., :COUPLING], cells[..., COUPLING:] * ratio), 2)
 
     def gates(self, cells: Array) -> Array:
@@ -196,23 +206,25 @@ class Networks(ABC):
         own = (gates >= 0) & (rows.gain > 0)[:, None]
         return own | (own[rows.partner] & (rows.conditions[:, FIRST, None] > 0))
 
-    def prior(self, number: int, known: Array, others: Array, rows: Rows) -> tuple[Array, Array]:
-        """For the latents of pass `number`: their means in quarters, and their log scales.
-
-        `known` has those of earlier passes. `others` is (rows, 2, latents): the previous hop's and
-        the first channel's, or zeros.
-        """
-        xp, first = self.xp, self.geometry.first_latents
-        own = slice(first, None) if number else slice(first)
+    def references(self, others: Array, rows: Rows) -> References:
+        """`others` is (rows, 2, latents): the previous hop's and the first channel's, or zeros."""
         others = self.activate(others * LATENT_SCALE, SIGNED)
-        summary = others[..., :_REFERENCE_LATENTS].reshape(len(others), -1)
-        known = self.activate(known * LATENT_SCALE, SIGNED)
-        x = xp.concatenate((rows.conditions, rows.changes, summary, known), 1)
+        leading = others[..., :_REFERENCE_LATENTS].reshape(len(others), -1)
+        sizes = self.activate(abs(others), _SMALL) * self.weights["prior.each"]
+        summary = self.xp.concatenate((rows.conditions, rows.changes, leading), 1)
+        return References(summary, others / 64, sizes[:, 0] + sizes[:, 1])
+
+    def prior(self, known: Array, references: References, rows: Rows) -> tuple[Array, Array]:
+        """For the next pass after the `known` latents: their means in quarters, and log scales."""
+        x, number, own = references.summary, 0, slice(self.geometry.first_latents)
+        if known.shape[1]:
+            x = self.xp.concatenate((x, self.activate(known * LATENT_SCALE, SIGNED)), 1)
+            number, own = 1, slice(known.shape[1], None)
         for depth, activation in enumerate((UNSIGNED, UNSIGNED, SIGNED)):
             x = self.layer(f"prior.{number}.{depth}", x, rows, activation)
-        x, others = x.reshape(len(x), PRIOR_OUTPUTS, -1), others[..., own]
-        sizes = abs(others).clip(max=4 * LATENT_SCALE) * self.weights["prior.each"][:, own]
-        return x[:, 0] + (x[:, 2:] * others).sum(1) / 64, x[:, 1] + sizes.sum(1)
+        x = x.reshape(len(x), PRIOR_OUTPUTS, -1)
+        leaning = x[:, 2:] * references.latents[..., own]
+        return x[:, 0] + leaning[:, 0] + leaning[:, 1], x[:, 1] + references.scales[:, own]
 
     def residual(
         self, number: int, cells: Array, planes: Array, opened: Array, split: Array
@@ -239,7 +251,3 @@ class Networks(ABC):
         """log2 of a row's bits at evenly spaced qualities, for rate control."""
         x = self.xp.concatenate((features.reshape(len(features), -1), rows.conditions[:, QUIET:]), 1)
         return self.layer("rate.1", self.layer("rate.0", x, None, RELU), None, LINEAR) / OCTAVE
-
-    def _with_partners(self, x: Array, rows: Rows) -> Array:
-        paired = (rows.conditions[:, FIRST] + rows.conditions[:, SECOND]) / 16
-        return self.xp.concatenate((x, x[rows.partner] * paired[:, None, None]), 2)

@@ -26,8 +26,8 @@ def no_history(streams: int, channels: int, geometry: Geometry) -> State:
 
 
 def forget(history: State, streams: np.ndarray) -> None:
-    for name in HISTORY:
-        history[name][streams] = 0
+    history["headers"]["gains"][streams] = 0
+    history["latents"][streams] = history["planes"][streams] = 0
 
 
 class Channel(NamedTuple):
@@ -51,51 +51,56 @@ class Walk:
         self._bits = bits
         self._networks = networks
         streams, groups, self._width, _ = before["latents"].shape
-        self._before = {n: before[n].reshape(len(headers), *before[n].shape[2:]) for n in HISTORY}
-        bits.headers(headers, self._before["headers"], self._width, networks.geometry)
-        self.rows = rows_of(headers, self._before["headers"], self._width)
+        self._latents, self._planes = (
+            before[name].reshape(streams * groups, *before[name].shape[2:]) for name in HISTORY[1:]
+        )
+        bits.headers(headers, last := before["headers"].ravel(), self._width, networks.geometry)
+        self.rows = rows_of(headers, last, self._width)
         self.split = self.rows.split[: len(headers)]
-        self._parts = [slice(n * len(headers), (n + 1) * len(headers)) for n in range(self._width)]
         self.channels: list[Channel] = []
-        self.history = {name: np.empty_like(before[name]) for name in HISTORY}
+        self.history = {name: np.empty_like(before[name]) for name in HISTORY[1:]}
         self.history["headers"] = headers.reshape(streams, groups)
 
     def envelope(self, latents: np.ndarray) -> None:
         """The SBA's counts: (rows, latents)."""
-        networks, first = self._networks, self._networks.geometry.first_latents
+        networks = self._networks
         others = np.zeros((len(self.split), 2, latents.shape[1]), np.float32)
-        for channel, part in enumerate(self._parts):
-            rows, own = self.rows.part(part), latents[part]
-            others[:, 0] = self._before["latents"][:, channel]
-            for number, start in enumerate((0, first)):
-                means, scales = networks.prior(number, own[:, :start], others, rows)
+        for channel in range(self._width):
+            part = self._part(channel)
+            rows, own = self.rows.part(part) if self._width > 1 else self.rows, latents[part]
+            others[:, 0] = self._latents[:, channel]
+            references = networks.references(others, rows)
+            for start in (0, networks.geometry.first_latents):
+                means, scales = networks.prior(own[:, :start], references, rows)
                 self._bits.latents(own, start, means, scales, rows.gain)
             others[:, 1] = own
             self._remember("latents", channel, own)
         self._cells = networks.envelope(latents, self.rows)
-        opened = networks.opened(networks.gates(self._cells), self.rows)
-        self._opened = opened.take(networks.geometry.band, axis=1)
+        self._opened = networks.opened(networks.gates(self._cells), self.rows)
 
     def next_channel(self) -> Channel:
         number, geometry = len(self.channels), self._networks.geometry
-        part, previous = self._parts[number], self._before["planes"][:, number]
-        cells, opened, gain = self._cells[part], self._opened[part], self.rows.gain[part]
-        fine = self._networks.spread(cells, self.split)
-        own = context.own_planes(np, fine, opened, gain)
-        partner = self.channels[0].planes if number else np.zeros_like(own)
-        planes = context.all_planes(np, own, previous, partner, geometry.place[self.split])
+        part, previous = self._part(number), np.ascontiguousarray(self._planes[:, number])
+        partner = self.channels[0].planes if number else previous[:0]
+        tables, cells = (geometry.cell, geometry.band, geometry.place), self._cells[part]
+        fine, opened, planes = context.spread(
+            cells, self._opened[part], self.split, self.rows.gain[part], previous, partner, tables
+        )
         halves = np.zeros(opened.shape, np.float32)
-        self.channels.append(Channel(cells, fine, opened, planes, halves))
+        self.channels.append(Channel(cells, Fine(*fine), opened, planes, halves))
         return self.channels[-1]
 
     def residual(self, targets: Targets | None = None) -> None:
         """The coefficients of the latest channel, a pass at a time."""
-        cells, _, opened, planes, halves = self.channels[-1]
+        (cells, _, opened, planes, halves), split = self.channels[-1], self.split
         for number in range(PASSES):
-            scales = self._networks.residual(number, cells, planes, opened, self.split)
-            members = self._networks.geometry.reaches[f"residual.{number}"].members[self.split]
-            self._bits.coefficients(halves, planes, members, opened, scales, targets)
+            scales = self._networks.residual(number, cells, planes, opened, split)
+            members = self._networks.geometry.reaches[f"residual.{number}"].members
+            self._bits.coefficients(halves, planes, members, split, opened, scales, targets)
         self._remember("planes", len(self.channels) - 1, planes[:, :REMEMBERED])
+
+    def _part(self, channel: int) -> slice:
+        return slice(channel * len(self.split), (channel + 1) * len(self.split))
 
     def _remember(self, name: str, channel: int, rows: np.ndarray) -> None:
         target = self.history[name][:, :, channel]

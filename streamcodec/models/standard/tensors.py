@@ -9,14 +9,12 @@ import torch
 
 from streamcodec.models.standard.context import (
     CELL_INPUTS,
-    FEATURES,
     LEVEL,
     SEEN,
     SEEN_CENTRE,
-    Fine,
 )
 from streamcodec.models.standard.geometry import BANDS, Geometry, Plane, Reach, geometry_of
-from streamcodec.models.standard.header import CONDITIONS, QUALITIES, Rows
+from streamcodec.models.standard.header import CONDITIONS, FIRST, QUALITIES, SECOND, Rows
 from streamcodec.models.standard.network import LINEAR, STACK_DEPTH, Activation, Networks
 
 Tensor = torch.Tensor
@@ -96,9 +94,9 @@ class TensorNetworks(Networks):
     def gain(self, name: str, rows: Rows) -> Tensor:
         return self.weights[name].flatten(0, 1).index_select(0, rows.split * QUALITIES + rows.quality)
 
-    def spread(self, cells: Tensor, split: Tensor) -> Fine:
-        fields = cells[..., FEATURES:].permute(2, 0, 1)
-        return Fine(*fields.gather(2, self.indices.cell[split].expand(len(fields), -1, -1)))
+    def with_partners(self, x: Tensor, rows: Rows) -> Tensor:
+        paired = rows.conditions[:, FIRST] + rows.conditions[:, SECOND] > 0
+        return torch.cat((x, x.index_select(0, rows.partner) * paired[:, None, None]), dim=2)
 
     def stack(
         self,

@@ -70,6 +70,9 @@ class ThesisEncoder:
     ) -> list[bytes]:
         return [self._payload(frame) for frame in frames]
 
+    def fork(self, state: State, frames: np.ndarray, starts: np.ndarray, bitrate: int) -> State:
+        return {}
+
     def copy(self, state: State, bitrates: np.ndarray) -> None:
         return None
 

@@ -9,7 +9,7 @@ import scipy.signal
 import torch
 from torch import nn
 
-from streamcodec.dsp.framing import Framer, OverlapAdd
+from streamcodec.dsp.framing import add_all, all_frames
 from streamcodec.dsp.transform import dct4
 from streamcodec.entropy.huffman import code_lengths
 from streamcodec.measure.peers import RATE
@@ -116,7 +116,7 @@ class VariantCodec:
         """Mono (samples, 1) audio through the stages so far, packed as the shipped models are."""
         hop = self.hop
         padded = np.pad(audio, ((0, -len(audio) % hop + hop), (0, 0)))
-        spectra = self._spectra(np.stack(list(Framer(hop, 1).push(padded)))[..., 0])
+        spectra = self._spectra(all_frames(padded[:, 0].astype(np.float32), hop))
         decoded = torch.zeros_like(spectra)
         codes = []
         for stage in self._stages:
@@ -131,8 +131,7 @@ class VariantCodec:
         tables = np.stack(self._tables)
         size = sum(len(payload.pack(list(frame), tables)) for frame in zip(*codes, strict=True))
         size += _MEAN_BYTES * self._variant.subtract_mean * len(self._stages) * len(spectra)
-        adder = OverlapAdd(hop, 1)
-        output = np.concatenate([adder.push(frame[:, None]) for frame in dct4(decoded.numpy())])
+        output = add_all(dct4(decoded.numpy()))[:, None]
         return RoundTrip(output[hop:][: len(audio)], 8 * size * RATE / len(audio) / 1000)
 
     def _spectra(self, frames: np.ndarray) -> torch.Tensor:

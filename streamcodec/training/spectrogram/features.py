@@ -9,7 +9,7 @@ import scipy.signal
 import soxr
 
 from streamcodec.codec.audio_files import open_audio
-from streamcodec.dsp.framing import Framer, OverlapAdd
+from streamcodec.dsp.framing import add_all, all_frames
 from streamcodec.measure.snr import decibels
 from streamcodec.training.data import find_recordings
 
@@ -55,8 +55,8 @@ class Analysis:
 
     def spectrum(self, audio: np.ndarray) -> np.ndarray:
         """Mono samples -> the complex (bins, frames) of the band."""
-        frames = Framer(HOP, 1).push(audio[:, None])
-        spectra = (scipy.fft.rfft(frame[:, 0] * _WINDOW, _FFT) for frame in frames)
+        frames = all_frames(audio, HOP)
+        spectra = (scipy.fft.rfft(frame * _WINDOW, _FFT) for frame in frames)
         bins = self.rows * self.bins_per_row
         return np.fromiter((s[self._band] for s in spectra), (np.complex64, bins)).T
 
@@ -75,9 +75,8 @@ class Analysis:
     def sound(self, spectrum: np.ndarray) -> np.ndarray:
         """The inverse of `spectrum`, lined up with its input. It is silent outside the band."""
         whole = np.pad(spectrum.T, ((0, 0), (self.first_bin, 0)))
-        frames = scipy.fft.irfft(whole, _FFT)[:, : len(_WINDOW), None] / (2 * _WINDOW.mean())
-        adder = OverlapAdd(HOP, 1)
-        return np.concatenate([adder.push(frame) for frame in frames])[HOP:, 0]
+        frames = scipy.fft.irfft(whole, _FFT)[:, : len(_WINDOW)] / (2 * _WINDOW.mean())
+        return add_all(frames)[HOP:]
 
 
 @dataclass(frozen=True)

@@ -1,16 +1,17 @@
 """The whole codec on a batch, differentiably. It codes it twice: as it is, and with probed gates."""
 
 import math
+from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
 import numpy as np
 import torch
-from numba import njit, prange
+from numba import njit
 
 from streamcodec.entropy import trellis
-from streamcodec.models.standard import context, synthesis
+from streamcodec.models.standard import synthesis
 from streamcodec.models.standard.bitstream import class_of
-from streamcodec.models.standard.context import LEVEL, LOGS, OCTAVE, STEP, ZERO, Fine
+from streamcodec.models.standard.context import FEATURES, LEVEL, LOGS, MAX_SHIFT, OCTAVE, STEP, UNIT, ZERO, Fine
 from streamcodec.models.standard.geometry import BANDS, PASSES, Plane
 from streamcodec.models.standard.network import LATENT_SCALE, MAX_LATENT
 from streamcodec.models.standard.tensors import TensorNetworks
@@ -21,6 +22,8 @@ from streamcodec.training.standard.likelihood import interval_bits, size_bits, s
 Tensor = torch.Tensor
 
 _LEAST_ACTIVITY = 0.05
+_SEARCHED_ROWS = 128
+_searchers = ThreadPoolExecutor(4)
 
 
 class Symbols(NamedTuple):
@@ -72,13 +75,14 @@ def code(networks: TensorNetworks, batch: Batch, slope: float) -> Outcome:
 
     # The quantiser's effect on the step is modelled below, so nothing else may move it. The networks
     # are told the level in steps; were the step to move, that would be the same level.
-    fine = networks.spread(cells, rows.split)
+    fields = cells[..., FEATURES:].permute(2, 0, 1)
+    fine = Fine(*fields.gather(2, networks.indices.cell[rows.split].expand(len(fields), -1, -1)))
     octaves = (fine.step - fine.step.detach()) / OCTAVE
     fine = fine._replace(step=fine.step.detach())
     level = cells[..., LEVEL] + cells[..., STEP] - cells[..., STEP].detach()
     seen = torch.cat((cells[..., :LEVEL], level[..., None]), dim=2)
     halves, odd = _quantise(networks, batch, seen, fine)
-    planes = torch.cat([_planes(networks, batch, fine, own, halves) for own in opened])
+    planes = torch.cat([planes_of(networks, batch, fine, own, halves) for own in opened])
     twice = seen.repeat(2, 1, 1), planes, opened.flatten(0, 1), rows.split.repeat(2)
 
     scales, shape = _scales(networks, *twice).view_as(opened), networks.weights["encoder.shapes"][1]
@@ -129,9 +133,9 @@ def _envelope_bits(
     networks: TensorNetworks, batch: Batch, values: Tensor, latents: Tensor
 ) -> tuple[Tensor, Symbols]:
     partners = _on_seconds(latents[_pairs(batch)[0]], batch)
-    others = torch.stack((_before(latents, batch), partners), dim=1)
+    references = networks.references(torch.stack((_before(latents, batch), partners), 1), batch.rows)
     starts = 0, networks.geometry.first_latents
-    passes = [networks.prior(n, latents[:, :s], others, batch.rows) for n, s in enumerate(starts)]
+    passes = [networks.prior(latents[:, :start], references, batch.rows) for start in starts]
     means, scales = (torch.cat(part, dim=1) for part in zip(*passes, strict=True))
     means = means / LATENT_SCALE
     means = means + (means.round() - means).detach()
@@ -145,13 +149,19 @@ def _envelope_bits(
 
 
 @torch.no_grad()
-def _planes(networks: TensorNetworks, batch: Batch, fine: Fine, opened: Tensor, halves: Tensor) -> Tensor:
-    own = context.own_planes(torch, fine, opened, batch.rows.gain)
-    logs = (OCTAVE * (halves.abs().clamp(1, len(LOGS) - 1) / 2).log2()).round()
-    own[:, Plane.OWN] = torch.where(halves == 0, ZERO, own[:, Plane.STEP] + logs) * opened
+def planes_of(networks: TensorNetworks, batch: Batch, fine: Fine, opened: Tensor, halves: Tensor) -> Tensor:
+    """What `context.spread` and the bitstream make a hop at a time, for all of a batch at once."""
+    rows, (first, second) = batch.rows, _pairs(batch)
+    logs = OCTAVE * (halves.abs().clamp(1, len(LOGS) - 1) / 2).log2()
+    step = (UNIT + OCTAVE * rows.gain[:, None] + fine.step).round()
+    level = step + torch.where(opened, fine.level, fine.noise - fine.step).round()
+    magnitude = torch.where(halves == 0, ZERO, step + logs.round()) * opened
+    own = torch.stack((magnitude, step, level), dim=1).short() * (rows.gain > 0)[:, None, None]
     previous = _before(torch.cat((own, _before(own[:, :1], batch)), dim=1), batch)
-    partner = _on_seconds(own[_pairs(batch)[0]].flatten(1), batch).view_as(own)
-    return context.all_planes(torch, own, previous, partner, networks.indices.place[batch.rows.split])
+    shift = (own[second, Plane.LEVEL] - own[first, Plane.LEVEL]).clamp(-MAX_SHIFT, MAX_SHIFT)
+    partner = _on_seconds((own[first, : Plane.LEVEL] + shift[:, None]).flatten(1), batch)
+    place = (own[:, Plane.STEP] + networks.indices.place[rows.split])[:, None]
+    return torch.cat((own, previous, partner.view(len(own), 2, -1), place, 0 * place), dim=1)
 
 
 def _scales(
@@ -177,12 +187,15 @@ def _quantise(networks: TensorNetworks, batch: Batch, cells: Tensor, fine: Fine)
 
     guesses = rough(targets - _on_seconds(coupling * rough(targets[first]) / 2, batch))
     everything = torch.ones_like(targets, dtype=torch.bool)
-    planes = _planes(networks, batch, fine, everything, guesses)
+    planes = planes_of(networks, batch, fine, everything, guesses)
     scales = _scales(networks, cells, planes, everything, batch.rows.split).cpu().numpy()
     costs = networks.weights["encoder.costs"].cpu().numpy()
 
     def search(wanted: Tensor, rows: slice) -> Tensor:
-        found = _search(wanted.nan_to_num(0, 0, 0).cpu().numpy(), scales[rows], costs)
+        inputs = wanted.nan_to_num(0, 0, 0).cpu().numpy(), scales[rows]
+        found = np.empty((2, *wanted.shape), np.float32)
+        starts = range(0, len(wanted), _SEARCHED_ROWS)
+        list(_searchers.map(lambda start: _search(found, start, *inputs, costs), starts))
         return torch.from_numpy(found).to(wanted.device)
 
     firsts = search(targets[: batch.firsts], slice(batch.firsts))
@@ -191,19 +204,13 @@ def _quantise(networks: TensorNetworks, batch: Batch, cells: Tensor, fine: Fine)
     return halves, odd
 
 
-@njit(cache=True, parallel=True)
-def _search(targets: np.ndarray, scales: np.ndarray, costs: np.ndarray) -> np.ndarray:
-    found = np.empty((2, *targets.shape), np.float32)
-    for row in prange(len(targets)):
-        _search_row(found, row, targets[row], scales[row], costs)
-    return found
-
-
-@njit(cache=True)
-def _search_row(
-    found: np.ndarray, row: int, targets: np.ndarray, scales: np.ndarray, costs: np.ndarray
+@njit(cache=True, nogil=True)
+def _search(
+    found: np.ndarray, start: int, targets: np.ndarray, scales: np.ndarray, costs: np.ndarray
 ) -> None:
-    classes = np.array([class_of(scale + 0.5 if scale == scale else 0) for scale in scales])
-    halves, odd = trellis.points(trellis.quantise(targets, classes, costs, trellis.PRICE), classes)
-    for i in range(len(targets)):
-        found[0, row, i], found[1, row, i] = halves[i], odd[i]
+    for row in range(start, min(start + _SEARCHED_ROWS, len(targets))):
+        classes = np.array([class_of(x + 0.5 if x == x else 0) for x in scales[row]])
+        counts = trellis.quantise(targets[row], classes, costs, trellis.PRICE)
+        halves, odd = trellis.points(counts, classes)
+        for i in range(len(halves)):
+            found[0, row, i], found[1, row, i] = halves[i], odd[i]

@@ -10,13 +10,13 @@ from pathlib import Path
 from unittest import mock
 
 import numpy as np
+from streamcodec.models.standard.inference import HopNetworks
 
 from streamcodec.measure.quality import find_clips, load_clip
 from streamcodec.measure.ratio import bit_ratio, geometric_mean
 from streamcodec.measure.roundtrip import round_trip
 from streamcodec.measure.scores import SCORES
 from streamcodec.models.standard.context import OCTAVE
-from streamcodec.models.standard.inference import HopNetworks
 
 MODEL = sys.argv[2] if len(sys.argv) > 2 else "standard"
 SHOWN = ("zimtohrli", "visqol")

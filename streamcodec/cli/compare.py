@@ -7,8 +7,7 @@ from typing import TYPE_CHECKING
 
 from streamcodec.atomic import replacing
 from streamcodec.cli import options
-from streamcodec.cli.output import show
-from streamcodec.errors import InputError
+from streamcodec.cli.output import needing_extra, show
 
 if TYPE_CHECKING:
     from streamcodec.measure.comparison.tracks import Figures
@@ -33,12 +32,10 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(args: Namespace) -> None:
     from tqdm import tqdm
 
-    try:
+    with needing_extra("bench"):
         from streamcodec.measure.comparison.excerpt import read_excerpt
         from streamcodec.measure.comparison.page import render_page
         from streamcodec.measure.comparison.tracks import Comparison
-    except ModuleNotFoundError as error:
-        raise InputError(f'compare needs {error.name}: pip install ".[bench]"') from None
 
     name = "pipe" if args.input == Path("-") else args.input.name
     out = args.out or Path(f"{Path(name).stem}-compare.html")

@@ -19,17 +19,21 @@ def add_model(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--model", default=DEFAULT_MODEL, help="a shipped model or a model file (%(default)s)"
     )
-    _add_device(parser)
+    add_device(parser)
 
 
 def add_encoding(parser: ArgumentParser) -> None:
     add_model(parser)
+    add_bitrate(parser)
+
+
+def add_bitrate(parser: ArgumentParser) -> None:
     parser.add_argument("--bitrate", type=_bitrate, help="of all channels together, such as 48k")
 
 
 def add_decoding(parser: ArgumentParser) -> None:
     parser.add_argument("--model", help="the model file, if the model is not a shipped one")
-    _add_device(parser)
+    add_device(parser)
 
 
 def add_subtype(parser: ArgumentParser) -> None:
@@ -100,7 +104,7 @@ def add_json(parser: ArgumentParser) -> None:
     parser.add_argument("--json", action="store_true", help="print JSON, an object a line")
 
 
-def _add_device(parser: ArgumentParser) -> None:
+def add_device(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--device", choices=("auto", "cpu", "cuda"), default="auto", help="where the networks run"
     )
@@ -141,6 +145,18 @@ def _gain(text: str) -> float:
     if not gain <= _MAX_GAIN_DB:
         raise ArgumentTypeError(f"{text!r} is not a gain of at most {_MAX_GAIN_DB} dB")
     return gain
+
+
+def positive(text: str) -> float:
+    if not 0 < (number := float(text)) < math.inf:
+        raise ArgumentTypeError(f"{text!r} is not a number above 0")
+    return number
+
+
+def count(text: str) -> int:
+    if (number := int(text)) < 1:
+        raise ArgumentTypeError(f"{text!r} is not a whole number above 0")
+    return number
 
 
 def picture(text: str) -> Path:

@@ -9,6 +9,8 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
+from streamcodec.errors import InputError
+
 _UNITS = {"kbps": "kb/s", "ms": "ms", "db": "dB", "percent": "%", "ppm": "ppm"}
 
 
@@ -34,6 +36,15 @@ def _plain(value: object) -> object:
     if isinstance(value, float):
         return round(value, 3) if math.isfinite(value) else None
     return value
+
+
+@contextmanager
+def needing_extra(name: str) -> Iterator[None]:
+    """Around the imports that only an extra of the package can satisfy."""
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        raise InputError(f'this command needs {error.name}: pip install ".[{name}]"') from None
 
 
 @contextmanager

@@ -1,10 +1,11 @@
 """Reading and writing audio files through soundfile. The path "-" is a pipe."""
 
 import itertools
+import os
 import struct
 import sys
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 
 import numpy as np
@@ -21,17 +22,14 @@ _RIFF_MAX_BYTES = (1 << 32) - (1 << 20)
 @contextmanager
 def open_audio(path: Path) -> Iterator[soundfile.SoundFile]:
     """Opens a file to read. What libsndfile cannot read, now or in the block, is an InputError."""
-    if path != PIPE:
-        path.stat()  # libsndfile would only say "System error"
-    try:
-        with soundfile.SoundFile(sys.stdin.fileno() if path == PIPE else path) as file:
+    try:  # Python opens it, for its errors and for names that are not text
+        with (
+            nullcontext(sys.stdin) if path == PIPE else path.open("rb") as opened,
+            soundfile.SoundFile(os.dup(opened.fileno())) as file,
+        ):
             yield file
     except soundfile.LibsndfileError as error:
         raise InputError(f"cannot read {path} as audio: {error.error_string}") from None
-    except TypeError:
-        if path.suffix.lower() != ".raw":
-            raise
-        raise InputError(f"cannot read {path}: raw audio does not state its format") from None
 
 
 def format_of(path: Path) -> str | None:

@@ -67,7 +67,9 @@ class BatchEncoder:
             own[:] = frames
         check_level(audio)
         rows = audio.swapaxes(1, 2)
-        packets = self._pool.step(self._roster.state, slots, lambda coder, state, n: coder.encode(state, rows[n]))
+        packets = self._pool.step(
+            self._roster.state, slots, lambda coder, state, n: coder.encode(state, rows[n])
+        )
         return dict(zip(hops, packets, strict=True))
 
     def flush(self, key: Hashable, rest: ArrayLike = ()) -> list[Packet]:

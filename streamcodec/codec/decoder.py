@@ -46,7 +46,9 @@ class Decoder:
         """The next hop, float32 (frames, channels). None, or a damaged payload, is concealed."""
         return self._hop(self._coder.decode(self._state, [packet])[0], packet)
 
-    def decode_many(self, packets: Sequence[Packet | None], threads: int | None = None) -> np.ndarray:
+    def decode_many(
+        self, packets: Sequence[Packet | None], threads: int | None = None
+    ) -> np.ndarray:
         """Their hops, joined. Runs from fresh starts go side by side, by default on every core."""
         pool = Pool(lambda: HopDecoder(self.model, self.info), threads)
         hops = decode_runs(pool, self._state, packets)

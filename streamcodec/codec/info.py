@@ -15,6 +15,10 @@ MAX_CHANNELS = 8
 _HOPS = (256, 512, 1024)
 
 
+def coding_rate_for(sample_rate: int) -> int:
+    return 44_100 if sample_rate % 11_025 == 0 else 48_000
+
+
 @dataclass(frozen=True, slots=True)
 class StreamInfo:
     model: bytes
@@ -37,7 +41,7 @@ class StreamInfo:
     @property
     def coding_rate(self) -> int:
         """The rate at which the model runs."""
-        return 44_100 if self.sample_rate % 11_025 == 0 else 48_000
+        return coding_rate_for(self.sample_rate)
 
     @property
     def hop_seconds(self) -> float:

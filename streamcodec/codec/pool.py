@@ -29,7 +29,10 @@ class Pool(Generic[Coder]):
         self._workers = ThreadPoolExecutor(self._threads, "streamcodec")
 
     def step(
-        self, state: State, slots: np.ndarray, work: Callable[[Coder, State, slice], Iterable[Result]]
+        self,
+        state: State,
+        slots: np.ndarray,
+        work: Callable[[Coder, State, slice], Iterable[Result]],
     ) -> list[Result]:
         """`work` gets the state of a slice of `slots` to update, and gives a result for each."""
         threads = max(min(self._threads, len(slots) // _LEAST_SHARE), 1)
@@ -45,6 +48,8 @@ class Pool(Generic[Coder]):
                 put(state, slots[share], own)
             return results
 
-        with self.coder.model.streaming():  # out here too, as not all its settings are a thread's own
+        with (
+            self.coder.model.streaming()
+        ):  # out here too, as not all its settings are a thread's own
             parts = self._workers.map(run, range(threads)) if threads > 1 else [run(0)]
             return [result for part in parts for result in part]

@@ -68,7 +68,9 @@ def _side_by_side(
         for number in range(lengths[share].max()):
             [going] = np.nonzero(number < lengths[share])
             part = take(own, going)
-            for run, result in zip(going, step(coder, part, starts[share][going] + number), strict=True):
+            for run, result in zip(
+                going, step(coder, part, starts[share][going] + number), strict=True
+            ):
                 results[run].append(result)
             put(own, going, part)
         return results

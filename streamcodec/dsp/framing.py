@@ -26,4 +26,6 @@ def all_frames(samples: np.ndarray, hop: int) -> np.ndarray:
 
 def add_all(frames: np.ndarray) -> np.ndarray:
     """`overlap_add` for each of a signal's frames."""
-    return overlap_add(np.pad(frames[:-1, frames.shape[1] // 2 :], ((1, 0), (0, 0))), frames).ravel()
+    return overlap_add(
+        np.pad(frames[:-1, frames.shape[1] // 2 :], ((1, 0), (0, 0))), frames
+    ).ravel()

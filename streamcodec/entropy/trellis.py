@@ -22,7 +22,9 @@ PRICE = 0.092
 
 
 @njit(cache=True, fastmath=True)
-def quantise(targets: np.ndarray, classes: np.ndarray, costs: np.ndarray, price: float) -> np.ndarray:
+def quantise(
+    targets: np.ndarray, classes: np.ndarray, costs: np.ndarray, price: float
+) -> np.ndarray:
     """The counts for `targets`, in steps. `costs` is in bits, by class, quantiser and count."""
     order, dense = coding_order(classes)
     counts = np.zeros(len(targets), np.int64)
@@ -79,6 +81,11 @@ def _options(
     even, odd = below + (below & 1), below | 1
     last = HISTOGRAM_BINS - 1
     zero_cost = size**2 + price * costs[number, quantiser, 0]
-    even_cost = (size - even + quantiser / 2) ** 2 + price * costs[number, quantiser, min(even, last)]
+    even_cost = (size - even + quantiser / 2) ** 2 + price * costs[
+        number, quantiser, min(even, last)
+    ]
     odd_cost = (size - odd + quantiser / 2) ** 2 + price * costs[number, quantiser, min(odd, last)]
-    return ((even_cost, even) if even and even_cost < zero_cost else (zero_cost, 0)), (odd_cost, odd)
+    return ((even_cost, even) if even and even_cost < zero_cost else (zero_cost, 0)), (
+        odd_cost,
+        odd,
+    )

@@ -2,11 +2,13 @@
 
 import functools
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
-import visqol
+import torch
 import zimtohrli
 
+RATE = 48_000
 Score = Callable[[np.ndarray, np.ndarray], float]
 
 
@@ -24,13 +26,18 @@ def mid_side_score(reference: np.ndarray, decoded: np.ndarray) -> float:
 
 
 def visqol_score(reference: np.ndarray, decoded: np.ndarray) -> float:
-    """The mean over the channels, since ViSQOL's own downmix misranks stereo."""
+    """The mean over the channels that are not silent, since ViSQOL's own downmix misranks stereo."""
     pairs = zip(reference.T.astype(np.float64), decoded.T.astype(np.float64), strict=True)
-    return float(np.mean([_visqol().measure_from_arrays(a, b, 48_000).moslqo for a, b in pairs]))
+    threads = torch.get_num_threads()
+    scores = [_visqol().measure_from_arrays(a, b, RATE).moslqo for a, b in pairs if a.any()]
+    torch.set_num_threads(threads)  # its first parallel loop sets OpenMP's count, which is torch's
+    return float(np.mean(scores))
 
 
 @functools.cache
-def _visqol() -> visqol.VisqolApi:
+def _visqol() -> Any:
+    import visqol  # not among what training installs
+
     api = visqol.VisqolApi()
     api.create("audio")
     return api

@@ -49,7 +49,13 @@ def dense(x: np.ndarray, weight: np.ndarray, bias: np.ndarray, limits: Limits) -
 
 @njit(cache=True, nogil=True, fastmath={"contract", "nnan", "nsz"})
 def dense_rows(
-    x: np.ndarray, weights: np.ndarray, biases: np.ndarray, choice: np.ndarray, low: float, high: float, whole: bool
+    x: np.ndarray,
+    weights: np.ndarray,
+    biases: np.ndarray,
+    choice: np.ndarray,
+    low: float,
+    high: float,
+    whole: bool,
 ) -> np.ndarray:
     """The same in the precision of `x`, where each row has its `choice` of plain weights."""
     if x.shape[1] != weights.shape[1] or biases.shape[2] != weights.shape[2]:
@@ -66,7 +72,9 @@ def dense_rows(
                 for column in range(len(total)):
                     total[column] += value * weights[own, k, column]
         for column in range(len(total)):
-            out[row, column] = min(max(np.floor(total[column]) if whole else total[column], low), high)
+            out[row, column] = min(
+                max(np.floor(total[column]) if whole else total[column], low), high
+            )
     return out
 
 

@@ -55,7 +55,9 @@ class _Graph:
 
         def views(buffer: torch.Tensor) -> list[torch.Tensor]:
             return [
-                buffer[start : start + size].view(torch.from_numpy(x).dtype).view(rows, *x.shape[1:])
+                buffer[start : start + size]
+                .view(torch.from_numpy(x).dtype)
+                .view(rows, *x.shape[1:])
                 for start, size, x in zip(starts, sizes, like, strict=False)
             ]
 

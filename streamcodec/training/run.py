@@ -1,5 +1,6 @@
 """What every training run needs: a limit, progress, checkpoints, and partners under torchrun."""
 
+import logging
 import os
 import time
 from collections import defaultdict
@@ -12,10 +13,15 @@ import torch
 import torch.distributed as dist
 from tqdm import tqdm
 
+from streamcodec.models.base import Tensors, identity_of
 from streamcodec.models.compute import choose_device
 from streamcodec.training.checkpoint import Checkpoint
 
+log = logging.getLogger(__name__)
+
 Tensor = torch.Tensor
+History = list[dict[str, float]]
+"""The mean figures of each stretch of a run, with the step at which it ended."""
 
 CHECKPOINT_EVERY_S = 20.0
 _POINTS = 100
@@ -66,7 +72,9 @@ def average_gradients(parameters: Iterable[Tensor]) -> None:
         gradients = [p.grad for p in parameters if p.grad is not None]
         joined = torch.cat([gradient.reshape(-1) for gradient in gradients]) / dist.get_world_size()
         dist.all_reduce(joined)
-        for gradient, mean in zip(gradients, joined.split([*map(Tensor.numel, gradients)]), strict=True):
+        for gradient, mean in zip(
+            gradients, joined.split([*map(Tensor.numel, gradients)]), strict=True
+        ):
             gradient.copy_(mean.view_as(gradient))
 
 
@@ -75,14 +83,18 @@ class Run:
 
     Attributes:
         resumed: What `save` returned at the last checkpoint, or None for a new run.
-        history: The mean figures of each stretch of the run, with the step at which it ended.
     """
 
-    def __init__(self, out: Path, settings: object, steps: int, minutes: float | None) -> None:
-        self.checkpoint = Checkpoint(out.with_name(out.name + ".checkpoint"), (settings, minutes))
+    def __init__(
+        self, out: Path, recipe: object, start: Tensors | None, steps: int, minutes: float | None
+    ) -> None:
+        settings = recipe, identity_of("start", start or {}), steps, minutes
+        self.checkpoint = Checkpoint(out.with_name(out.name + ".checkpoint"), settings)
         stored = from_leader(None if rank() else self.checkpoint.load()) or {}
+        if stored and not rank():
+            log.info("resuming from %s at step %d", self.checkpoint.path, stored["step"])
         self.resumed: dict[str, Any] | None = stored.get("state")
-        self.history: list[dict[str, float]] = stored.get("history", [])
+        self.history: History = stored.get("history", [])
         self.step: int = stored.get("step", 0)
         self._seconds: float = stored.get("seconds", 0.0)
         self._steps, self._minutes = steps, minutes
@@ -93,7 +105,9 @@ class Run:
         began = time.monotonic() - self._seconds
         layout = "{l_bar}{bar}| {elapsed}<{remaining}{postfix}"
         done, saved_s = self._done(), self._seconds
-        with tqdm(total=1, initial=done, bar_format=layout, mininterval=2, disable=rank() > 0) as bar:
+        with tqdm(
+            total=1, initial=done, bar_format=layout, mininterval=2, disable=rank() > 0
+        ) as bar:
             while done < 1:
                 yield done
                 self.step, self._seconds = self.step + 1, time.monotonic() - began

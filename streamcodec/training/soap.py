@@ -43,7 +43,9 @@ class Soap(torch.optim.Optimizer):
         if count % _STEPS_PER_COVARIANCE == 0:
             for state, parameter in zip(states, parameters, strict=True):
                 _follow(state, parameter.grad)
-        if count % _STEPS_PER_BASIS == 0 or (1 < count < _STEPS_PER_BASIS and count.bit_count() == 1):
+        if count % _STEPS_PER_BASIS == 0 or (
+            1 < count < _STEPS_PER_BASIS and count.bit_count() == 1
+        ):
             self._turn(states)
 
         gradients = [_rotated(state, p.grad) for state, p in zip(states, parameters, strict=True)]

@@ -11,13 +11,13 @@ import msgpack
 import numpy as np
 import pytest
 import torch
+from streamcodec.models.standard.inference import TorchNetworks, checked_weights
 from support import MODELS, decode, encode, recording, snr_db
 
 import streamcodec as sc
 from streamcodec.models.catalogue import SHIPPED, load_model
 from streamcodec.models.standard.decoder import StandardDecoder
 from streamcodec.models.standard.geometry import geometry_of
-from streamcodec.models.standard.inference import TorchNetworks, checked_weights
 from streamcodec.models.store import read_model, save_model
 from streamcodec.models.thesis import payload
 

@@ -6,6 +6,7 @@ from dataclasses import asdict
 from pathlib import Path
 
 from streamcodec.cli import options
+from streamcodec.cli.output import needing_extra
 from streamcodec.errors import InputError
 
 _SCORES = ("zimtohrli", "mid-side", "visqol")
@@ -26,11 +27,9 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(args: Namespace) -> None:
     from tqdm import tqdm
 
-    try:
+    with needing_extra("bench"):
         from streamcodec.measure.quality import find_clips, measure_clips, ratio_table
         from streamcodec.measure.quality_plot import plot_curves
-    except ModuleNotFoundError as error:
-        raise InputError(f'bench needs {error.name}: pip install ".[bench]"') from None
 
     paths = find_clips(args.folder)
     measured = measure_clips(paths, args.model, args.device, args.scores, args.beside)

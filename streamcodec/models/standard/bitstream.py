@@ -11,7 +11,14 @@ import numpy as np
 from numba import njit
 
 from streamcodec.entropy import trellis
-from streamcodec.entropy.integers import CLASSES, UNIT_CLASS, Codebook, Codes, code_field, code_integers
+from streamcodec.entropy.integers import (
+    CLASSES,
+    UNIT_CLASS,
+    Codebook,
+    Codes,
+    code_field,
+    code_integers,
+)
 from streamcodec.models.standard.context import LOGS, OCTAVE, ZERO
 from streamcodec.models.standard.fields import code_headers
 from streamcodec.models.standard.geometry import Geometry, Plane
@@ -44,7 +51,9 @@ _NO_TARGETS = Targets(np.zeros((0, 0), np.float32), np.zeros((0, 0, 0), np.float
 
 
 class Bitstream:
-    def __init__(self, tables: Tables, buffers: np.ndarray, limits: np.ndarray, writing: bool) -> None:
+    def __init__(
+        self, tables: Tables, buffers: np.ndarray, limits: np.ndarray, writing: bool
+    ) -> None:
         self._tables = tables
         self._limits = limits
         self._cursor = buffers, np.zeros(len(buffers), np.int64), writing
@@ -61,12 +70,21 @@ class Bitstream:
         buffers = np.frombuffer(joined, np.uint8).reshape(len(sizes), longest)
         return cls(tables, buffers, np.array(sizes), False)
 
-    def headers(self, headers: np.ndarray, before: np.ndarray, width: int, geometry: Geometry) -> None:
+    def headers(
+        self, headers: np.ndarray, before: np.ndarray, width: int, geometry: Geometry
+    ) -> None:
         choices = len(geometry.splits), len(geometry.overlaps)
-        code_headers(*self._cursor, self._limits, headers, before, width, choices, self._tables.fields)
+        code_headers(
+            *self._cursor, self._limits, headers, before, width, choices, self._tables.fields
+        )
 
     def latents(
-        self, latents: np.ndarray, start: int, means: np.ndarray, scales: np.ndarray, gain: np.ndarray
+        self,
+        latents: np.ndarray,
+        start: int,
+        means: np.ndarray,
+        scales: np.ndarray,
+        gain: np.ndarray,
     ) -> None:
         """As many of each group's latents from `start` on as there are `means`."""
         _code_latents(*self._cursor, latents, start, means, scales, gain, self._tables.envelope)
@@ -83,7 +101,9 @@ class Bitstream:
     ) -> None:
         """The opened `members` of each group's split. Both ends get them in `halves`, and in their own plane."""
         book, wanted = self._tables.residual, targets or _NO_TARGETS
-        _code_coefficients(*self._cursor, halves, planes, members, split, opened, scales, *wanted, book)
+        _code_coefficients(
+            *self._cursor, halves, planes, members, split, opened, scales, *wanted, book
+        )
 
     def finish(self) -> tuple[np.ndarray, np.ndarray]:
         """Each payload's size, and whether it is sound: within its limit, or read as written."""
@@ -160,7 +180,10 @@ def _code_coefficients(
         positions[stream] = code_integers(buffers[stream], position, writing, counts, own, book)
         for n, point in enumerate(trellis.points(counts, own)[0]):
             size = planes[group, _STEP, places[n]] + LOGS[min(abs(point), len(LOGS) - 1)]
-            halves[group, places[n]], planes[group, _OWN, places[n]] = point, size if point else ZERO
+            halves[group, places[n]], planes[group, _OWN, places[n]] = (
+                point,
+                size if point else ZERO,
+            )
 
 
 @njit(cache=True, nogil=True)

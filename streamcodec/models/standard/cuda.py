@@ -31,7 +31,9 @@ class CudaNetworks(CompiledNetworks):
         torch.cuda.synchronize(device)  # the graphs have streams of their own
 
     def encode(self, energies: np.ndarray, features: np.ndarray, rows: Rows) -> np.ndarray:
-        def encode(energies: torch.Tensor, features: torch.Tensor, *rows: torch.Tensor) -> torch.Tensor:
+        def encode(
+            energies: torch.Tensor, features: torch.Tensor, *rows: torch.Tensor
+        ) -> torch.Tensor:
             return self._gpu.encode(energies, features, Rows(*rows))
 
         return self._graphs.run("encode", encode, energies, features, *rows)

@@ -73,7 +73,9 @@ class StandardDecoder:
     def _reconstruct(self, walk: Walk, fills: np.ndarray) -> list[np.ndarray]:
         values: list[np.ndarray] = []
         by_channel = fills.reshape(self._width, len(walk.split), -1)
-        for (cells, fine, opened, planes, halves), fill in zip(walk.channels, by_channel, strict=True):
+        for (cells, fine, opened, planes, halves), fill in zip(
+            walk.channels, by_channel, strict=True
+        ):
             refined = self._networks.reconstruct(cells, planes, opened, walk.split, halves, fill)
             values.append(synthesis.own_values(np, fine, opened, refined, fill))
         if self._width == 2:

@@ -50,7 +50,9 @@ class StandardEncoder:
         self._analysed = analyse(groups, self._headers, before, loudness, self._geometry)
         rows = rows_of(self._headers, before, self._width)
         knots = self._networks.rate_knots(self._analysed.features, rows)
-        self._predicted = rate.predicted_bits(knots, rows.gain.reshape(self._width, -1), len(frames))
+        self._predicted = rate.predicted_bits(
+            knots, rows.gain.reshape(self._width, -1), len(frames)
+        )
         return self._fit(state, state["rate"], bitrates)
 
     def fork(self, state: State, frames: np.ndarray, starts: np.ndarray, bitrate: int) -> State:
@@ -62,7 +64,10 @@ class StandardEncoder:
                 follow_loudness(frame[None].copy(), loudness, self._hop_s)
             runs["loudness"][run] = loudness[0]
         if len(starts) > 1:
-            edges, levels = self.start(len(starts) - 1), runs["loudness"][1:, 0].repeat(self._groups)
+            edges, levels = (
+                self.start(len(starts) - 1),
+                runs["loudness"][1:, 0].repeat(self._groups),
+            )
             groups = self._grouped(np.ascontiguousarray(frames[starts[1:] - 1]))
             self._choose_blocks(edges, groups, levels, np.full(len(starts) - 1, bitrate))
             runs["overlaps"][1:] = runs["last_overlaps"][:-1] = edges["overlaps"]
@@ -147,7 +152,9 @@ class StandardEncoder:
             fine = walk.next_channel().fine
             if len(walk.channels) == 2:
                 first = walk.channels[0]
-                coefficients = coefficients - fine.coupling * plain_values(np, first.fine, first.halves)
+                coefficients = coefficients - fine.coupling * plain_values(
+                    np, first.fine, first.halves
+                )
             in_steps = coefficients * np.exp2(fine.step / -OCTAVE)
             walk.residual(Targets(in_steps, self._networks.weights["encoder.costs"], prices))
         return walk.history

@@ -18,7 +18,12 @@ _GAIN_BITS = MAX_GAIN.bit_length()
 def field_values(header: np.void) -> tuple[int, int, int, int]:
     gains = header["gains"]
     layout = (header["split"] * MAX_OVERLAPS + header["left"]) * MAX_OVERLAPS + header["right"]
-    return header["quality"], layout, header["quiet"], gains[0] - gains[1] if gains[1] else MAX_GAP + 1
+    return (
+        header["quality"],
+        layout,
+        header["quiet"],
+        gains[0] - gains[1] if gains[1] else MAX_GAP + 1,
+    )
 
 
 @njit(cache=True, nogil=True)

@@ -156,7 +156,12 @@ def _reaches(blocks: np.ndarray) -> list[Reach]:
         *(in_plane(Plane.PARTNER, neighbour(bins)) for bins in range(-2, 3)),
         *(
             in_plane(plane, index)
-            for plane in (Plane.PREVIOUS_STEP, Plane.PREVIOUS_LEVEL, Plane.PARTNER_STEP, Plane.PLACE)
+            for plane in (
+                Plane.PREVIOUS_STEP,
+                Plane.PREVIOUS_LEVEL,
+                Plane.PARTNER_STEP,
+                Plane.PLACE,
+            )
         ),
     ]
     reaches = []

@@ -159,7 +159,13 @@ class Networks(ABC):
 
     @abstractmethod
     def stack(
-        self, name: str, cells: Array, planes: Array, opened: Array, split: Array, hidden: Activation
+        self,
+        name: str,
+        cells: Array,
+        planes: Array,
+        opened: Array,
+        split: Array,
+        hidden: Activation,
     ) -> Array:
         """(outputs, rows, members) of a network that sees one coefficient's cell and context.
 
@@ -239,7 +245,9 @@ class Networks(ABC):
         xp = self.xp
         noise, shift = self.stack("decoder", cells, planes, opened, split, RELU)
         noise = 0.7 + 0.7 * xp.tanh(noise / 46 - 0.7)
-        return xp.where(halves == 0, noise * fill, halves / 2 + xp.sign(halves) * xp.tanh(shift / 32))
+        return xp.where(
+            halves == 0, noise * fill, halves / 2 + xp.sign(halves) * xp.tanh(shift / 32)
+        )
 
     def block_costs(self, features: Array, left: Array) -> Array:
         """(groups, splits, right overlaps): each choice's cost in bits and error, in per cent."""
@@ -249,5 +257,7 @@ class Networks(ABC):
 
     def rate_knots(self, features: Array, rows: Rows) -> Array:
         """log2 of a row's bits at evenly spaced qualities, for rate control."""
-        x = self.xp.concatenate((features.reshape(len(features), -1), rows.conditions[:, QUIET:]), 1)
+        x = self.xp.concatenate(
+            (features.reshape(len(features), -1), rows.conditions[:, QUIET:]), 1
+        )
         return self.layer("rate.1", self.layer("rate.0", x, None, RELU), None, LINEAR) / OCTAVE

@@ -77,7 +77,9 @@ class TensorNetworks(Networks):
             weight, bias = weight.squeeze(0), bias.squeeze(0)
             x = torch.addmm(bias.view(-1), x, weight) if x.dim() == 2 else x @ weight + bias
         elif x.dim() == 3:
-            x = torch.baddbmm(bias.index_select(0, rows.split), x, weight.index_select(0, rows.split))
+            x = torch.baddbmm(
+                bias.index_select(0, rows.split), x, weight.index_select(0, rows.split)
+            )
         else:  # one product with zeros for the other splits is faster than a matrix for each row
             own = rows.split[:, None] == torch.arange(len(weight), device=self.device)
             x = (own[:, :, None] * x[:, None]).flatten(1) @ weight.flatten(0, 1)
@@ -92,7 +94,9 @@ class TensorNetworks(Networks):
         return torch.nn.functional.hardtanh(x, activation.low, activation.high)
 
     def gain(self, name: str, rows: Rows) -> Tensor:
-        return self.weights[name].flatten(0, 1).index_select(0, rows.split * QUALITIES + rows.quality)
+        return (
+            self.weights[name].flatten(0, 1).index_select(0, rows.split * QUALITIES + rows.quality)
+        )
 
     def with_partners(self, x: Tensor, rows: Rows) -> Tensor:
         paired = rows.conditions[:, FIRST] + rows.conditions[:, SECOND] > 0
@@ -131,7 +135,9 @@ class TensorNetworks(Networks):
         inputs = cells[..., :CELL_INPUTS].flatten(0, 1).index_select(0, cell)
         x = torch.cat((inputs, seen), dim=1)
         for depth in range(STACK_DEPTH):
-            x = self.layer(f"{name}.{depth}", x, None, hidden if depth < STACK_DEPTH - 1 else LINEAR)
+            x = self.layer(
+                f"{name}.{depth}", x, None, hidden if depth < STACK_DEPTH - 1 else LINEAR
+            )
         x = torch.cat((x.T[:1] + inputs[:, LEVEL], x.T[1:]))
         if len(chosen) < rows * count:
             x = x.new_zeros(len(x), rows * count).index_copy(1, chosen, x)

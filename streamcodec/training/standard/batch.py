@@ -69,7 +69,11 @@ class Batches(torch.utils.data.IterableDataset):
     """Endless. `steering` has STEERING and "daring", which the trainer keeps up to date in place."""
 
     def __init__(
-        self, excerpts: Excerpts, recipe: Recipe, steering: Mapping[str, torch.Tensor], seed: list[int]
+        self,
+        excerpts: Excerpts,
+        recipe: Recipe,
+        steering: Mapping[str, torch.Tensor],
+        seed: list[int],
     ) -> None:
         self._excerpts = excerpts
         self._recipe = recipe
@@ -86,7 +90,10 @@ class Batches(torch.utils.data.IterableDataset):
         while True:
             self._pool.refresh(int(excerpts + self._rng.random()))
             with torch.no_grad():
-                singles, pairs = self._part(1, recipe.mono_clips), self._part(2, recipe.stereo_clips)
+                singles, pairs = (
+                    self._part(1, recipe.mono_clips),
+                    self._part(2, recipe.stereo_clips),
+                )
             pairs.rows.partner[:] += len(singles.chained)
             pairs.segments.twin[pairs.segments.twin >= 0] += len(singles.audio)
             yield _map(lambda *parts: np.concatenate(parts), singles, pairs)
@@ -108,9 +115,13 @@ class Batches(torch.utils.data.IterableDataset):
         before["quality"][:, 1:] = headers["quality"][:, :-1]
         rows = rows_of(headers.ravel(), before.ravel(), width)
 
-        starts = rng.integers(NOISE_FRAMES, size=(count, 1)) + geometry.hop * np.arange(len(headers.T))
+        starts = rng.integers(NOISE_FRAMES, size=(count, 1)) + geometry.hop * np.arange(
+            len(headers.T)
+        )
         noise = self._steering["decoder.noise"].numpy()
-        fill = noise_under(noise, starts[source].ravel(), headers.ravel(), width, geometry.transform)
+        fill = noise_under(
+            noise, starts[source].ravel(), headers.ravel(), width, geometry.transform
+        )
         mid_side = (rng.random(count) < recipe.mid_side_share * (width - 1))[source]
         audio /= loudness[:, None, None]
         if width == 2:
@@ -156,9 +167,13 @@ class Batches(torch.utils.data.IterableDataset):
             features = sounds[:, number].copy()
             add_situation(features, own, before[number], kbps)
             sounds[:, number] = features
-            own["split"], own["right"] = chooser.pick(features, own["left"], number % len(frames) == 0)
+            own["split"], own["right"] = chooser.pick(
+                features, own["left"], number % len(frames) == 0
+            )
             if number:
-                parts.append(analyse(frames[number - 1], own, before[number], loudness, geometry, apart))
+                parts.append(
+                    analyse(frames[number - 1], own, before[number], loudness, geometry, apart)
+                )
         rows = _map(lambda *hops: np.stack(hops, 1).reshape(-1, *hops[0].shape[1:]), *parts)
         return headers[1:].T.copy(), before[1:].T.copy(), rows
 
@@ -175,7 +190,9 @@ class Batches(torch.utils.data.IterableDataset):
         quality = np.where(rng.random(count) < 0.05, rng.integers(QUALITIES, size=count), quality)
         # Quiet passages are coded at the quality of their surroundings, not at any price.
         usual = kbps[:count] <= recipe.usual_kbps[1]
-        quality = np.minimum(quality, np.where(usual, rng.integers(16, QUALITIES, count), QUALITIES))
+        quality = np.minimum(
+            quality, np.where(usual, rng.integers(16, QUALITIES, count), QUALITIES)
+        )
         wander = rng.choice([-1, 0, 1], (count, headers.shape[1]), p=[0.06, 0.88, 0.06])
         return (quality[:, None] + wander.cumsum(axis=1).clip(-1, 1)).clip(0, QUALITIES - 1)
 

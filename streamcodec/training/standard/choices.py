@@ -25,7 +25,12 @@ class Chooser:
     """
 
     def __init__(
-        self, networks: TensorNetworks, clips: int, twins: int, daring: float, rng: np.random.Generator
+        self,
+        networks: TensorNetworks,
+        clips: int,
+        twins: int,
+        daring: float,
+        rng: np.random.Generator,
     ) -> None:
         self._networks, self._twins, self._rng = networks, twins, rng
         more = np.r_[np.zeros(clips - twins), rng.choice(_TWIN_DARING, twins)]
@@ -53,7 +58,12 @@ class Trials:
         self._added = 0
 
     def loss(
-        self, networks: TensorNetworks, features: Tensor, picks: Tensor, pairs: Tensor, costs: Tensor
+        self,
+        networks: TensorNetworks,
+        features: Tensor,
+        picks: Tensor,
+        pairs: Tensor,
+        costs: Tensor,
     ) -> Tensor:
         """Takes in a step's (twins, 2) `pairs` of segments, and replays some old and new ones.
 

@@ -11,7 +11,17 @@ from numba import njit
 from streamcodec.entropy import trellis
 from streamcodec.models.standard import synthesis
 from streamcodec.models.standard.bitstream import class_of
-from streamcodec.models.standard.context import FEATURES, LEVEL, LOGS, MAX_SHIFT, OCTAVE, STEP, UNIT, ZERO, Fine
+from streamcodec.models.standard.context import (
+    FEATURES,
+    LEVEL,
+    LOGS,
+    MAX_SHIFT,
+    OCTAVE,
+    STEP,
+    UNIT,
+    ZERO,
+    Fine,
+)
 from streamcodec.models.standard.geometry import BANDS, PASSES, Plane
 from streamcodec.models.standard.network import LATENT_SCALE, MAX_LATENT
 from streamcodec.models.standard.tensors import TensorNetworks
@@ -70,7 +80,9 @@ def code(networks: TensorNetworks, batch: Batch, slope: float) -> Outcome:
     cells = networks.envelope(latents, rows)
     gates = networks.gates(cells)
     tried = probe(gates, batch, networks.geometry.cells_per_band)
-    bands = torch.stack([networks.opened(g, rows) for g in (gates, tried.forced.view_as(gates).float() - 0.5)])
+    bands = torch.stack(
+        [networks.opened(g, rows) for g in (gates, tried.forced.view_as(gates).float() - 0.5)]
+    )
     opened = bands.index_select(2, band)
 
     # The quantiser's effect on the step is modelled below, so nothing else may move it. The networks
@@ -92,7 +104,9 @@ def code(networks: TensorNetworks, batch: Batch, slope: float) -> Outcome:
     decoded = synthesis.own_values(torch, fine, opened, refined.view_as(opened), batch.fill)
 
     # An active coefficient's error follows its step, at a bit an octave, and not its prediction.
-    activity = torch.where(halves == 0, (3 - 3 * torch.exp2(-bits.detach())).clamp(max=1), 1) * opened
+    activity = (
+        torch.where(halves == 0, (3 - 3 * torch.exp2(-bits.detach())).clamp(max=1), 1) * opened
+    )
     first, second = _pairs(batch)
     own_fine = Fine(*(field[second] for field in fine))
     plain = synthesis.plain_values(torch, fine, halves)[first]
@@ -102,7 +116,9 @@ def code(networks: TensorNetworks, batch: Batch, slope: float) -> Outcome:
     coupled = torch.lerp(coupled, coupled.detach(), activity[:, second])
     decoded = decoded + _on_seconds(coupled, batch)
     bits = bits * opened + activity * (_on_seconds(miss_bits - miss_bits.detach(), batch) - octaves)
-    errors = (decoded.detach() - analysed.coefficients) * activity.clamp(min=_LEAST_ACTIVITY) * opened
+    errors = (
+        (decoded.detach() - analysed.coefficients) * activity.clamp(min=_LEAST_ACTIVITY) * opened
+    )
     return Outcome(
         cells,
         tried,
@@ -133,7 +149,9 @@ def _envelope_bits(
     networks: TensorNetworks, batch: Batch, values: Tensor, latents: Tensor
 ) -> tuple[Tensor, Symbols]:
     partners = _on_seconds(latents[_pairs(batch)[0]], batch)
-    references = networks.references(torch.stack((_before(latents, batch), partners), 1), batch.rows)
+    references = networks.references(
+        torch.stack((_before(latents, batch), partners), 1), batch.rows
+    )
     starts = 0, networks.geometry.first_latents
     passes = [networks.prior(latents[:, :start], references, batch.rows) for start in starts]
     means, scales = (torch.cat(part, dim=1) for part in zip(*passes, strict=True))
@@ -145,11 +163,15 @@ def _envelope_bits(
     counts = (latents.detach() - means.detach()).round().abs()
     steering = interval_bits(dithered - means, scales.detach(), shape.detach())
     bits = symbol_bits(counts, 0.0, scales, shape) + steering - steering.detach()
-    return (bits * sent).sum(1), Symbols(counts, 0 * counts, scales.detach(), sent.expand_as(counts))
+    return (bits * sent).sum(1), Symbols(
+        counts, 0 * counts, scales.detach(), sent.expand_as(counts)
+    )
 
 
 @torch.no_grad()
-def planes_of(networks: TensorNetworks, batch: Batch, fine: Fine, opened: Tensor, halves: Tensor) -> Tensor:
+def planes_of(
+    networks: TensorNetworks, batch: Batch, fine: Fine, opened: Tensor, halves: Tensor
+) -> Tensor:
     """What `context.spread` and the bitstream make a hop at a time, for all of a batch at once."""
     rows, (first, second) = batch.rows, _pairs(batch)
     logs = OCTAVE * (halves.abs().clamp(1, len(LOGS) - 1) / 2).log2()
@@ -173,7 +195,9 @@ def _scales(
 
 
 @torch.no_grad()
-def _quantise(networks: TensorNetworks, batch: Batch, cells: Tensor, fine: Fine) -> tuple[Tensor, Tensor]:
+def _quantise(
+    networks: TensorNetworks, batch: Batch, cells: Tensor, fine: Fine
+) -> tuple[Tensor, Tensor]:
     """Every band as if it were open: the points in half steps, and which had the odd quantiser.
 
     A stream's classes follow from its earlier passes. Here they follow from a rough rounding.

@@ -59,7 +59,9 @@ def by_segment(x: Tensor, segments: int) -> Tensor:
     return firsts + torch.constant_pad_nd(seconds, (0, 0, 0, 0, segments - seconds.shape[-3], 0))
 
 
-def gated_cost(costs: Tensor, tried: Probe, reach_hops: int, weight: float) -> tuple[Tensor, Tensor]:
+def gated_cost(
+    costs: Tensor, tried: Probe, reach_hops: int, weight: float
+) -> tuple[Tensor, Tensor]:
     """From both codings' (2, segments, hops, bands) costs: each segment's, and its gates' loss.
 
     The second coding counts as far as its gates are in doubt, so that a band is ready to change.

@@ -17,8 +17,14 @@ _WIDTH_ERB = 0.7
 def smooth_noise(steps: int, seed: int, device: torch.device) -> torch.Tensor:
     """(2, NOISE_FRAMES) of white noise that loops. Any mix of the two rows is as smooth."""
     rng = np.random.default_rng(seed)
-    noise = torch.from_numpy(rng.standard_normal((2, NOISE_FRAMES), np.float32)).to(device).requires_grad_()
-    bank = torch.tensor(filters(centres(60, 23_500, 140), _WINDOW, _WIDTH_ERB), dtype=torch.float32).to(device)
+    noise = (
+        torch.from_numpy(rng.standard_normal((2, NOISE_FRAMES), np.float32))
+        .to(device)
+        .requires_grad_()
+    )
+    bank = torch.tensor(
+        filters(centres(60, 23_500, 140), _WINDOW, _WIDTH_ERB), dtype=torch.float32
+    ).to(device)
     optimiser = torch.optim.Adam([noise], betas=(0.8, 0.95))
     for step in range(steps):
         optimiser.param_groups[0]["lr"] = 0.06 * (1 - step / steps)

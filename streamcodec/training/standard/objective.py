@@ -40,7 +40,9 @@ class Objective:
         middles = MARGIN_FRAMES + np.arange(hop // 2, SEGMENT_FRAMES, hop)
         apart = np.abs(middles[:, None] - times_of(SEGMENT_FRAMES + 2 * MARGIN_FRAMES))
         nearness = (max(hop, 512) - apart).clip(min=0)
-        self._to_hops = torch.tensor(nearness / nearness.sum(axis=0), dtype=torch.float32).to(device)
+        self._to_hops = torch.tensor(nearness / nearness.sum(axis=0), dtype=torch.float32).to(
+            device
+        )
         self._cell_sizes = torch.tensor(np.diff(geometry.band_edges) / geometry.cells_per_band)
         self._cell_sizes = self._cell_sizes.float().to(device)
 
@@ -65,7 +67,9 @@ class Objective:
         costs = (maps[0].sum((1, 2)) + side_bits).detach()
 
         levels = networks.sketch(*batch.analysed[1:], rows).detach()[..., :-1] / OCTAVE
-        level, step, noise = (outcome.cells[..., n].view_as(levels) / OCTAVE for n in (LEVEL, STEP, NOISE))
+        level, step, noise = (
+            outcome.cells[..., n].view_as(levels) / OCTAVE for n in (LEVEL, STEP, NOISE)
+        )
         excess = (step - levels.amax(2, keepdim=True) - recipe.largest_step_octaves).relu()
         excess = excess.square().sum(2) * self._cell_sizes * (0.1 + 0.9 * outcome.opened[0])
         level_error = ((level + step - levels).square() + (noise - levels).square()).mean() / 2

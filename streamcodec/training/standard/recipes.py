@@ -38,11 +38,32 @@ class Recipe:
         """A GPU's batch would leave a CPU too few steps."""
         if device.type != "cpu":
             return self
-        return replace(self, mono_clips=4, stereo_clips=3, sampled_clips=min(self.sampled_clips, 600))
+        return replace(
+            self, mono_clips=4, stereo_clips=3, sampled_clips=min(self.sampled_clips, 600)
+        )
 
-    def for_fine_tuning(self) -> "Recipe":
+    def for_fine_tuning(self, stereo_share: float) -> "Recipe":
         """The choice of blocks is left as it is: a short run has too few twins to better it."""
-        return replace(self, steps=2000, twin_share=0, learning_rate=5e-4, warm_excerpts=40)
+        channels = self.mono_clips + 2 * self.stereo_clips
+        pairs = max(round(0.35 * channels * stereo_share), 1)
+        return replace(
+            self,
+            steps=2000,
+            mono_clips=channels - 2 * pairs,
+            stereo_clips=pairs,
+            twin_share=0,
+            reuse=2,
+            warm_excerpts=40,
+            learning_rate=6e-4,
+        )
+
+    def lasting(self, steps: int | None) -> "Recipe":
+        """A short run prepares and counts no more audio than it trains on."""
+        if steps is None:
+            return self
+        clips = steps * (self.mono_clips + self.stereo_clips)
+        sizes = min(self.warm_excerpts, steps), min(self.sampled_clips, clips)
+        return replace(self, steps=steps, warm_excerpts=sizes[0], sampled_clips=sizes[1])
 
 
 RECIPES = {

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import soxr
 
+from streamcodec.errors import InputError
 from streamcodec.models.standard.analysis import follow_loudness
 from streamcodec.models.standard.blocks import sound_features
 from streamcodec.models.standard.geometry import Geometry
@@ -54,26 +55,29 @@ class ClipPool:
             if pool:
                 return [pool[n] for n in self._rng.integers(len(pool), size=count)]
             pool.extend(self._clips(self._audio(channels)))
-        raise ValueError("the recordings are silent")
+        raise InputError("the recordings are silent")
 
     def _audio(self, channels: int) -> np.ndarray:
         rng = self._rng
         frames = CLIPS_PER_EXCERPT * SEGMENT_FRAMES + 2 * MARGIN_FRAMES + self._geometry.hop
-        synthetic = rng.random() < 0.03
+        synthetic = self._excerpts.varies(rng, 0.03)
         audio = _test_signal(rng, frames) if synthetic else self._excerpts.draw(rng, frames)
-        if rng.random() < 0.3:  # brighter or duller
+        if self._excerpts.varies(rng, 0.3):  # brighter or duller
             audio[1:] += np.float32(rng.uniform(-0.95, 0.9)) * audio[:-1]
-        if rng.random() < 0.07:  # recorded at a lower rate
+        if self._excerpts.varies(rng, 0.07):  # recorded at a lower rate
             rate, lower = self._excerpts.sample_rate, rng.choice([8000, 11_025, 16_000, 22_050])
             audio = soxr.resample(soxr.resample(audio, rate, lower), lower, rate)
             audio = np.pad(audio, ((0, 16), (0, 0)))[:frames]
         if channels == 1:
             return audio[:, :1] if rng.random() < 0.5 else audio.mean(axis=1, keepdims=True)
-        if rng.random() < 0.12:  # one source in one place, and a little of something else
+        if self._excerpts.varies(rng, 0.12) or np.array_equal(*audio.T):
+            # One source in one place, and a little of something else.
             audio[:, 1] = np.roll(audio[:, 1], 9000) * 10 ** rng.uniform(-3, -0.3)
             turn = rng.uniform(-0.4, 2)
-            audio = audio @ np.float32([[np.cos(turn), np.sin(turn)], [-np.sin(turn), np.cos(turn)]])
-        elif rng.random() < 0.12:  # mixed, swapped or out of phase
+            audio = audio @ np.float32(
+                [[np.cos(turn), np.sin(turn)], [-np.sin(turn), np.cos(turn)]]
+            )
+        elif self._excerpts.varies(rng, 0.12):  # mixed, swapped or out of phase
             audio = audio @ rng.standard_normal((2, 2)).astype(np.float32)
         return audio
 
@@ -86,7 +90,10 @@ class ClipPool:
         rows += rng.standard_normal(rows.shape, np.float32) * np.float32(1e-6)
         if len(rows) == 2 and np.linalg.cond(np.cov(rows)) > 1e6:
             return []  # one channel in disguise
-        frames, loudness = frames_of(rows, hop), np.array([[rows.std() * 2 ** rng.uniform(0, 1.5), 0]])
+        frames, loudness = (
+            frames_of(rows, hop),
+            np.array([[rows.std() * 2 ** rng.uniform(0, 1.5), 0]]),
+        )
         levels = np.empty(len(frames))
         for number in range(len(frames)):
             follow_loudness(frames[number : number + 1], loudness, hop / self._excerpts.sample_rate)

@@ -23,7 +23,15 @@ from streamcodec.training.standard.batch import Batch
 
 Tensor = torch.Tensor
 
-_LAST_LAYERS = ("encoder.3", "inverse.4", "prior.0.2", "prior.1.2", "decoder.2", "rate.1", "blocks.2")
+_LAST_LAYERS = (
+    "encoder.3",
+    "inverse.4",
+    "prior.0.2",
+    "prior.1.2",
+    "decoder.2",
+    "rate.1",
+    "blocks.2",
+)
 
 
 def plain_weights(geometry: Geometry, noise: Tensor, seed: int) -> dict[str, Tensor]:
@@ -32,11 +40,15 @@ def plain_weights(geometry: Geometry, noise: Tensor, seed: int) -> dict[str, Ten
     weights = {name: torch.zeros(shape) for name, shape in weight_shapes(geometry).items()}
     for name, weight in weights.items():
         if name.endswith(".w"):
-            weight += torch.randn(weight.shape[1:], generator=generator) * 0.7 / len(weight[0]) ** 0.5
+            weight += (
+                torch.randn(weight.shape[1:], generator=generator) * 0.7 / len(weight[0]) ** 0.5
+            )
     for name in (*_LAST_LAYERS, *(f"residual.{number}.2" for number in range(PASSES))):
         weights[f"{name}.w"] *= 0.05
     weights["decoder.noise"] = noise
-    weights["rate.1.b"] += OCTAVE * (torch.linspace(7, 12.5, RATE_KNOTS) + np.log2(geometry.hop / 1024))
+    weights["rate.1.b"] += OCTAVE * (
+        torch.linspace(7, 12.5, RATE_KNOTS) + np.log2(geometry.hop / 1024)
+    )
     bands = torch.linspace(0, 1, BANDS)[:, None]
     weights["encoder.floor"] += torch.stack((-13 - 8 * bands, -0.1 + 0 * bands, 0.25 + 0 * bands))
     weights["encoder.gain"] += torch.linspace(-5.6, -3.6, QUALITIES).exp2()[:, None]
@@ -55,7 +67,9 @@ def fit_envelope(weights: dict[str, Tensor], geometry: Geometry, batches: Sequen
     for split in range(len(geometry.splits)):
         levels = sketches[splits == split if (splits == split).any() else splits >= 0, :, :-1]
         mean = torch.constant_pad_nd(levels.mean(0), (0, 1))
-        variances, vectors = level_basis((levels - levels.mean(0)).flatten(1) * trust, geometry, split)
+        variances, vectors = level_basis(
+            (levels - levels.mean(0)).flatten(1) * trust, geometry, split
+        )
         analysis = weights["encoder.4.w"][split].zero_().view(*mean.shape, -1)
         synthesis = weights["inverse.0.w"][split].zero_().view(-1, *mean.shape).permute(1, 2, 0)
         for matrix, scale in ((analysis, trust), (synthesis, 1 / trust)):

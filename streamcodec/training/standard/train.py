@@ -12,7 +12,14 @@ from streamcodec.models.standard.geometry import geometry_of
 from streamcodec.models.standard.tensors import TensorNetworks
 from streamcodec.models.store import save_model
 from streamcodec.training.data import Excerpts
-from streamcodec.training.run import Run, average_gradients, from_leader, matmul_precision, rank
+from streamcodec.training.run import (
+    History,
+    Run,
+    average_gradients,
+    from_leader,
+    matmul_precision,
+    rank,
+)
 from streamcodec.training.soap import Soap
 from streamcodec.training.standard.batch import STEERING, Batch, Batches
 from streamcodec.training.standard.choices import Trials
@@ -45,12 +52,14 @@ def train_standard(
     device: torch.device,
     start: Tensors | None = None,
     minutes: float | None = None,
-) -> list[dict[str, float]]:
-    """Trains a model into `out`, from the tensors of another or from nothing. Returns `Run.history`."""
-    geometry, run = geometry_of(recipe.hop), Run(out, recipe, recipe.steps, minutes)
+) -> History:
+    """Trains a model into `out`, from the tensors of another or from nothing."""
+    geometry, run = geometry_of(recipe.hop), Run(out, recipe, start, recipe.steps, minutes)
     values = run.resumed["parameters"] if run.resumed else None
     if values is None and not rank():
-        values = parameters_of(imported(start, geometry) if start else _plain(excerpts, recipe, device))
+        values = parameters_of(
+            imported(start, geometry) if start else _plain(excerpts, recipe, device)
+        )
     parameters = {n: p.detach().to(device).requires_grad_() for n, p in from_leader(values).items()}
     optimiser = Soap(optimiser_group(name, parameters) for name in parameters)
     if run.resumed:
@@ -59,7 +68,9 @@ def train_standard(
     batches = _batches(Batches(excerpts, recipe, steering, [recipe.seed, run.step, rank()]), device)
     objective, trials = Objective(recipe, device), Trials(recipe.steps // 3 + 30)
 
-    for done in run.progress(lambda: {"parameters": parameters, "optimiser": optimiser.state_dict()}):
+    for done in run.progress(
+        lambda: {"parameters": parameters, "optimiser": optimiser.state_dict()}
+    ):
         pace = min((run.step + 1) / _WARM_UP_STEPS, 1, 1.4 * (1 - done) + 0.01)
         for group in optimiser.param_groups:
             group["lr"] = recipe.learning_rate * group["share"] * pace
@@ -68,9 +79,14 @@ def train_standard(
             keep_exact(parameters, geometry)
             # Blocks are picked at random at first: one that is never tried never gets good.
             blind = 0 if start else max(min(1 - run.step / _BLIND_STEPS, 1 - 3 * done), 0) ** 2
-            for name, value in _steering(weights_of(parameters), 1 + 6 * youth + _BLIND * blind).items():
+            for name, value in _steering(
+                weights_of(parameters), 1 + 6 * youth + _BLIND * blind
+            ).items():
                 steering[name].copy_(value)
-        networks, batch = TensorNetworks(weights_of(parameters), geometry, exact=False), next(batches)
+        networks, batch = (
+            TensorNetworks(weights_of(parameters), geometry, exact=False),
+            next(batches),
+        )
         outcome = code(networks, batch, slope=200 / 50**youth)
         guidance = 0 if start else 0.05 * max(1 - run.step / _GUIDED_STEPS, 0)
         loss, costs, figures = objective(networks, batch, outcome, guidance)
@@ -109,7 +125,9 @@ def _sampled_batches(recipe: Recipe) -> int:
 
 
 def _steering(weights: dict[str, Tensor], daring: float) -> dict[str, Tensor]:
-    own = {name: w.detach().cpu().clone() for name, w in weights.items() if name.startswith(STEERING)}
+    own = {
+        name: w.detach().cpu().clone() for name, w in weights.items() if name.startswith(STEERING)
+    }
     return own | {"daring": torch.tensor(daring)}
 
 

@@ -24,7 +24,7 @@ class Epoch:
         self._index = index
         self._generator = generator
         self._priming = index < recipe.primer_epochs
-        self._slope = recipe.slope_growth**index
+        self._slope = recipe.first_slope * recipe.slope_growth**index
 
     @property
     def learning_rate(self) -> float:

@@ -1,6 +1,6 @@
 """The settings of the shipped thesis models. docs/thesis-models.md gives the reasons."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 
 @dataclass(frozen=True)
@@ -25,12 +25,27 @@ class Recipe:
     crop_steps_per_epoch: int = 320
     primer_learning_rate: float = 3e-3
     learning_rate: float = 3e-4
+    first_slope: float = 1.0
     slope_growth: float = 1.035
     seed: int = 0
 
     @property
     def epochs(self) -> int:
         return self.primer_epochs + self.crop_epochs + self.frame_epochs
+
+    def for_fine_tuning(self) -> "Recipe":
+        """It goes on from the slope at which this one ends, in shorter epochs."""
+        return replace(
+            self,
+            primer_epochs=0,
+            crop_epochs=16,
+            frame_epochs=4,
+            frames_per_epoch=64,
+            crop_steps_per_epoch=100,
+            learning_rate=1e-4,
+            first_slope=self.slope_growth**self.epochs,
+            slope_growth=1,
+        )
 
 
 RECIPES = {

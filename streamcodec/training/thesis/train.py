@@ -5,16 +5,16 @@ from pathlib import Path
 import numpy as np
 import torch
 from torch import nn
-from tqdm import tqdm
 
 from streamcodec.dsp.transform import dct4, hann
 from streamcodec.entropy.huffman import code_lengths
-from streamcodec.models.compute import choose_device
+from streamcodec.models.base import Tensors
 from streamcodec.models.store import save_model
+from streamcodec.models.thesis.model import plain_stages
 from streamcodec.models.thesis.network import FRAME, STAGES, Stage, threshold
 from streamcodec.models.thesis.payload import to_symbols
-from streamcodec.training.checkpoint import Checkpoint
 from streamcodec.training.data import Excerpts
+from streamcodec.training.run import History, Run, average_gradients, rank
 from streamcodec.training.thesis.epoch import Epoch
 from streamcodec.training.thesis.recipes import Recipe
 
@@ -22,56 +22,61 @@ _FRAMES_PER_EXCERPT = 2
 
 
 def train_thesis(
-    excerpts: Excerpts, recipe: Recipe, out: Path, device: str = "auto"
-) -> list[float]:
-    """Trains a model into `out`, and returns the mean loss of each epoch, main stage first.
+    excerpts: Excerpts,
+    recipe: Recipe,
+    out: Path,
+    device: torch.device,
+    start: Tensors | None = None,
+    minutes: float | None = None,
+    epochs: int | None = None,
+) -> History:
+    """Trains a model into `out`, from the tensors of another or from nothing.
 
-    A run that was stopped goes on from `out`.checkpoint, and ends with the same weights.
+    The recipe's schedule is stretched over the `minutes` or `epochs`, if either is given. A run of
+    so many epochs that was stopped and resumed ends with the same weights.
     """
-    target = choose_device(device)
     with torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(recipe.seed)
-        stages = nn.ModuleDict({name: Stage() for name in STAGES}).to(target)
+        chain = plain_stages(start) if start else [Stage() for _ in STAGES]
+    stages = nn.ModuleDict(dict(zip(STAGES, chain, strict=True))).to(device)
     optimiser = torch.optim.Adam(stages.parameters(), betas=(0.9, 0.99), fused=True)
-    checkpoint = Checkpoint(out.with_name(out.name + ".checkpoint"), recipe)
-    history: list[float] = []
-    if state := checkpoint.load():
-        stages.load_state_dict(state["stages"])
-        optimiser.load_state_dict(state["optimiser"])
-        history = state["history"]
-    chain = [stage for stage in stages.values() if isinstance(stage, Stage)]
-
     total = len(STAGES) * recipe.epochs
-    progress = tqdm(range(len(history), total), total=total, initial=len(history), unit="epoch")
-    for step in progress:
-        depth, index = divmod(step, recipe.epochs)
-        if depth and not index:
-            chain[depth].load_state_dict(chain[depth - 1].state_dict())
-        rng = np.random.default_rng([recipe.seed, step])
+    run, depth = Run(out, recipe, start, epochs or total, minutes), 0
+    if run.resumed:
+        stages.load_state_dict(run.resumed["stages"])
+        optimiser.load_state_dict(run.resumed["optimiser"])
+        depth = run.resumed["depth"]
+
+    def state() -> dict[str, object]:
+        return {"stages": stages.state_dict(), "optimiser": optimiser.state_dict(), "depth": depth}
+
+    for done in run.progress(state):
+        before, (depth, index) = depth, divmod(min(round(done * total), total - 1), recipe.epochs)
+        if depth > before and not start:
+            chain[depth].load_state_dict(chain[before].state_dict())
+        rng = np.random.default_rng([recipe.seed, run.step, rank()])
         generator = torch.Generator().manual_seed(int(rng.integers(1 << 62)))
-        spectra = _draw_spectra(excerpts, rng, recipe.frames_per_epoch).to(target)
+        spectra = _draw_spectra(excerpts, rng, recipe.frames_per_epoch).to(device)
         for earlier in chain[:depth]:
             _, spectra = _code(earlier, spectra)
         epoch = Epoch(recipe, getattr(recipe, STAGES[depth]), index, generator)
         optimiser.param_groups[0]["lr"] = epoch.learning_rate
-        seen = []
         for loss in epoch.losses(chain[depth], spectra, excerpts.sample_rate):
             optimiser.zero_grad()
             loss.backward()
+            average_gradients(chain[depth].parameters())
             nn.utils.clip_grad_norm_(chain[depth].parameters(), 1.0)
             optimiser.step()
-            seen.append(loss.item())
-        history.append(float(np.mean(seen)))
-        progress.set_postfix(stage=STAGES[depth], loss=history[-1])
-        checkpoint.save(
-            stages=stages.state_dict(), optimiser=optimiser.state_dict(), history=history
-        )
+            run.record({"loss": loss, "stage": torch.tensor(depth + 1.0)})
 
-    rng = np.random.default_rng([recipe.seed, total])
-    spectra = _draw_spectra(excerpts, rng, 4 * recipe.frames_per_epoch).to(target)
-    save_model(out, "thesis", {**stages.state_dict(), "tables": _huffman_tables(chain, spectra)})
-    checkpoint.path.unlink(missing_ok=True)
-    return history
+    if not rank():
+        rng = np.random.default_rng([recipe.seed, total])
+        spectra = _draw_spectra(excerpts, rng, 4 * recipe.frames_per_epoch).to(device)
+        save_model(
+            out, "thesis", {**stages.state_dict(), "tables": _huffman_tables(chain, spectra)}
+        )
+        run.checkpoint.path.unlink()
+    return run.history
 
 
 def _draw_spectra(excerpts: Excerpts, rng: np.random.Generator, count: int) -> torch.Tensor:

@@ -1,52 +1,57 @@
 """Hours of clock drift through the real sender and receiver: python bench/drift.py PPM [HOURS]
 
-So that simulated time runs fast, the codec sends silence and the resampler is a linear one.
+A stand-in codec lets simulated time run fast. The mic gives a sawtooth that tells the true time, so
+the delay of every block is read off what is heard. The exit status says whether the run held.
 """
 
 import resource
 import sys
-from functools import partial
+from pathlib import Path
 
 import numpy as np
-import samplerate
 
 from streamcodec.measure.simulation import Simulation, clear_path
-from streamcodec.models.standard.decoder import StandardDecoder
-from streamcodec.models.standard.encoder import StandardEncoder
 
-BUDGET_MS, BLOCK, RATE = 100, 900, 48_000
+sys.path.insert(0, str(Path(__file__).parent.parent / "tests"))
+from stand_in import stand_in_codec
+
+BUDGET_MS, TOLERANCE_MS, MAX_GROWTH_MB = 100, 5, 2
+BLOCK, RATE = 900, 48_000
 ppm, hours = float(sys.argv[1]), float(sys.argv[2]) if len(sys.argv) > 2 else 8
-silence = np.zeros((2048, 1), np.float32)
-StandardEncoder.encode = lambda *_: b""
-StandardDecoder.decode = lambda *_: silence
-samplerate.Resampler = partial(
-    lambda real, _, channels: real("linear", channels), samplerate.Resampler
-)
-
 simulation = Simulation(clear_path(), drift_ppm=ppm)
-receiver = simulation.start_receiver(latency_ms=BUDGET_MS)
-simulation.start_sender()
-total_s = count = 0
+AGES_S = np.arange(1024, 0, -1)[:, None] / RATE / (1 + ppm * 1e-6)
 
 
-def note(hop, audio):
-    """A hop is decoded, on average, half a block before it is heard. This uses the true clocks."""
-    global total_s, count
-    captured_at = (hop - 1) * 1024 / RATE / (1 + ppm * 1e-6)
-    total_s, count = total_s + simulation.now + BLOCK / RATE / 2 - captured_at, count + 1
+def mic(frames):
+    seconds = simulation.now % 1 - AGES_S[-frames:]
+    return (seconds + (seconds < 0)).astype(np.float32)
 
 
-receiver.tap = note
-latencies_ms, memory_mb = [], []
-for _ in range(round(hours * 360)):
-    total_s = count = 0
-    for _ in simulation.run(10, lambda frames: silence[:frames], BLOCK):
-        pass
-    latencies_ms.append(1000 * total_s / count)
-    memory_mb.append(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024)
+def delay_ms(block):
+    """The middle one of three readings, since one may fall on the sawtooth's edge."""
+    delays = ((simulation.now + at / RATE - block.item(at)) % 1 for at in (0, 400, 800))
+    return 1000 * sorted(delays)[1]
+
+
+def peak_mb():
+    unit = 1 << (20 if sys.platform == "darwin" else 10)
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / unit
+
+
+with stand_in_codec():
+    receiver = simulation.start_receiver(latency_ms=BUDGET_MS)
+    simulation.start_sender()
+    list(simulation.run(1, mic, BLOCK))
+    extremes, memory_mb = [], []
+    for _ in range(round(hours * 60)):
+        delays_ms = [delay_ms(block) for block in simulation.run(60, mic, BLOCK)]
+        extremes += min(delays_ms), max(delays_ms)
+        memory_mb.append(peak_mb())
 
 stats = receiver.stats
 print(f"{ppm:+g} ppm for {hours:g} h: {stats.hops} hops, {stats.concealed} concealed")
-print(f"latency {min(latencies_ms[1:]):.1f} to {max(latencies_ms[1:]):.1f} ms, of {BUDGET_MS}")
+print(f"latency {min(extremes):.1f} to {max(extremes):.1f} ms, of {BUDGET_MS}")
 print(f"reported drift {stats.drift_ppm:+.1f} ppm")
-print(f"peak memory {memory_mb[5]:.1f} MB after a minute, {memory_mb[-1]:.1f} MB at the end")
+print(f"peak memory {memory_mb[0]:.1f} MB after a minute, {memory_mb[-1]:.1f} MB at the end")
+strayed = max(abs(delay - BUDGET_MS) for delay in extremes) > TOLERANCE_MS
+sys.exit(stats.concealed > 0 or strayed or memory_mb[-1] - memory_mb[0] > MAX_GROWTH_MB)

@@ -77,21 +77,29 @@ def distance(clip, heard):
     return np.mean([np.exp(-zimtohrli_score(clip, part)) for part in np.split(heard, 3)[1:]])
 
 
-clips = [load_clip(path) for path in find_clips(Path(sys.argv[1]))]
-print("| Loss | Our wire kb/s | Ours | Opus | Opus with FEC | Ours over the better | Worst clip |")
-print("|---" * 7 + "|")
-for burst in (None, 3):
-    for percent in (5, 10, 20):
-        rows = []
-        for seed, clip in enumerate(clips):
-            audio = np.tile(clip, (3, 1))
-            lost = [losses(np.random.default_rng(seed), percent / 100, burst) for _ in range(3)]
-            ours, wire_kbps = through_ours(audio, lost[0])
-            peers = [
-                through_opus(audio, lost[n], mode, percent) for n, mode in ((1, AUDIO), (2, VOIP))
-            ]
-            own, *others = (1000 * distance(clip, heard) for heard in (ours, *peers))
-            rows.append((wire_kbps, own, *others, own / min(others)))
-        means = " | ".join(f"{geometric_mean(column):.2f}" for column in np.transpose(rows))
-        label = f"{percent}%, {'in bursts' if burst else 'random'}"
-        print(f"| {label} | {means} | {max(row[-1] for row in rows):.2f} |", flush=True)
+def main(folder):
+    clips = [load_clip(path) for path in find_clips(folder)]
+    print(
+        "| Loss | Our wire kb/s | Ours | Opus | Opus with FEC | Ours over the better | Worst clip |"
+    )
+    print("|---" * 7 + "|")
+    for burst in (None, 3):
+        for percent in (5, 10, 20):
+            rows = []
+            for seed, clip in enumerate(clips):
+                audio = np.tile(clip, (3, 1))
+                lost = [losses(np.random.default_rng(seed), percent / 100, burst) for _ in range(3)]
+                ours, wire_kbps = through_ours(audio, lost[0])
+                peers = [
+                    through_opus(audio, lost[n], mode, percent)
+                    for n, mode in ((1, AUDIO), (2, VOIP))
+                ]
+                own, *others = (1000 * distance(clip, heard) for heard in (ours, *peers))
+                rows.append((wire_kbps, own, *others, own / min(others)))
+            means = " | ".join(f"{geometric_mean(column):.2f}" for column in np.transpose(rows))
+            label = f"{percent}%, {'in bursts' if burst else 'random'}"
+            print(f"| {label} | {means} | {max(row[-1] for row in rows):.2f} |", flush=True)
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]))

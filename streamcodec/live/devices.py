@@ -47,6 +47,9 @@ class DeviceStream:
     """A running rtmixer stream with its ring. The audio callback is C and never waits for Python.
 
     If the ring runs full or dry, rtmixer stops `running` until it is started again.
+
+    Attributes:
+        period_frames: The largest block that `watch` has seen the device move at once.
     """
 
     def __init__(self, role: Role, device: Device, channels: list[int]) -> None:
@@ -56,6 +59,7 @@ class DeviceStream:
         self._label = f"the {role} {device.name!r}"
         self._channels = channels
         self._action = None
+        self.period_frames = 0
         self._progress, self._progress_at = -1, 0.0
         frames = 1 << int(_RING_S * device.sample_rate).bit_length()
         self.ring = rtmixer.RingBuffer(4 * len(channels), frames)
@@ -75,16 +79,25 @@ class DeviceStream:
         )
         # PortAudio takes a period off a JACK port's latency, unsigned. A virtual port has none.
         frames = round(self._stream.latency * device.sample_rate)
-        self.latency_s: float = (frames - (1 << 32) * (frames >= 1 << 31)) / device.sample_rate
+        self._reported_frames: int = frames - (1 << 32) * (frames >= 1 << 31)
+        # That period is the block itself for a mic. For a speaker it is time still to be waited.
+        self._period_left_out = role == "speaker" and device.host.startswith("JACK")
+        self._sample_rate = device.sample_rate
 
     @property
     def running(self) -> bool:
         return self._action is not None and self._action in self._stream.actions
 
     @property
-    def period_frames(self) -> int:
-        """The largest block that the device has moved at once."""
-        return self._action.stats.max_blocksize if self._action else 0
+    def latency_s(self) -> float:
+        """From the capture of a block's end to the callback, or from there to its start's sound."""
+        frames = self._reported_frames + self.period_frames * self._period_left_out
+        return frames / self._sample_rate
+
+    @property
+    def steady(self) -> bool:
+        """Whether every block since the start was a whole period."""
+        return self._action is not None and self._action.stats.min_blocksize == self.period_frames
 
     def start(self) -> None:
         self._progress = -1
@@ -92,6 +105,8 @@ class DeviceStream:
 
     def watch(self, progress: int) -> None:
         """Raises DeviceError once `progress`, a count of frames moved, has stood still too long."""
+        if self._action:
+            self.period_frames = max(self.period_frames, self._action.stats.max_blocksize)
         now = time.monotonic()
         if progress != self._progress:
             self._progress, self._progress_at = progress, now

@@ -8,12 +8,12 @@ import numpy as np
 from streamcodec.live.devices import POLL_S, Device, DeviceStream
 from streamcodec.net.clock import RecentLeast
 
-_SCHEDULING_S = 0.004  # how late the feeding loop may wake
+_REACTION_S = 2 * POLL_S  # for the feeding loop to wake and make up a hop
 _UNKNOWN_PERIOD_S = 0.05
 
 
 class Speaker:
-    """Feed it whenever it is `hungry`. After an underrun it starts again by itself."""
+    """Feed it by `next_write_due_at`. After an underrun it starts again by itself."""
 
     def __init__(self, device: Device, channels: int | None = None) -> None:
         """By default it has two channels, or one if the device has no more."""
@@ -21,18 +21,21 @@ class Speaker:
         self.channels = min(channels or 2, device.outputs)
         self.starts = 0
         self._stream = DeviceStream("speaker", device, [*range(1, self.channels + 1)])
-        self._period_s = 0.0
         self._written = 0
         self._clock = RecentLeast()
 
     @property
     def latency_s(self) -> float:
         """The least time from `write` to the ear that is safe from underruns."""
-        return self._period_s + _SCHEDULING_S + self._stream.latency_s
+        return self._period_s + _REACTION_S + self._stream.latency_s
 
     @property
-    def hungry(self) -> bool:
-        return self._queued_s < self._period_s + _SCHEDULING_S
+    def next_write_due_at(self) -> float:
+        """When to set about the next `write` at the latest, ahead of the callback that needs it."""
+        frames, period = self._written, self._stream.period_frames
+        if period and self._stream.steady:
+            frames += period - frames % period
+        return self._clock.value + frames / self.sample_rate - _REACTION_S
 
     def next_write_heard_at(self) -> float:
         """When the first frame of the next `write` will be heard. Call it often."""
@@ -41,7 +44,6 @@ class Speaker:
         played, now = self._written - self._stream.ring.read_available, time.perf_counter()
         self._stream.watch(played)
         self._clock.observe(now - played / self.sample_rate, now)
-        self._period_s = max(self._period_s, self._stream.period_frames / self.sample_rate)
         taken_at = self._clock.value + self._written / self.sample_rate + self._period_s
         return taken_at + self._stream.latency_s
 
@@ -61,6 +63,10 @@ class Speaker:
         self._stream.close()
 
     @property
+    def _period_s(self) -> float:
+        return self._stream.period_frames / self.sample_rate
+
+    @property
     def _queued_s(self) -> float:
         return self._stream.ring.read_available / self.sample_rate
 
@@ -68,7 +74,7 @@ class Speaker:
         """Starts on some silence, and waits for the device to take some: that sets the clock."""
         self.starts += 1
         self._written, self._clock = self._stream.ring.read_available, RecentLeast()
-        seconds = 2 * (self._period_s or _UNKNOWN_PERIOD_S) + _SCHEDULING_S
+        seconds = 2 * (self._period_s or _UNKNOWN_PERIOD_S) + _REACTION_S
         self.write(np.zeros((round(seconds * self.sample_rate), self.channels)))
         self._stream.start()
         while self._stream.ring.read_available == self._written:

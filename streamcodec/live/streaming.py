@@ -75,9 +75,7 @@ def _feed(receiver: Receiver, speaker: Speaker, level: Level) -> None:
         starts, heard_at = speaker.starts, speaker.next_write_heard_at()
         if speaker.starts != starts:
             receiver.underran()
-        if hungry := speaker.hungry:
-            receiver.poll()  # the packet may have come this moment
-        audio = receiver.produce(heard_at, speaker.latency_s, hungry)
+        audio = receiver.produce(heard_at, speaker.next_write_due_at, speaker.latency_s)
         if audio is None:
             return
         speaker.write(level.apply(audio))

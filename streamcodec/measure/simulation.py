@@ -2,6 +2,7 @@
 
 import heapq
 import itertools
+import math
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
@@ -74,9 +75,10 @@ class Simulation:
                 due = self._captured_until + frames / sender.info.sample_rate / self._pace
                 if due > self._played_until:
                     break
-                self.now = self._captured_until = due
+                self._advance(due)
+                self._captured_until = due
                 sender.send(mic(frames))
-            self.now = self._played_until
+            self._advance(self._played_until)
             if self.sender:
                 self.sender.poll()
             if self.receiver:
@@ -89,6 +91,19 @@ class Simulation:
             heapq.heappush(
                 self._ports[forward].arriving, (self.now + delay_s, next(self._order), data)
             )
+
+    def _advance(self, until: float) -> None:
+        """Each end wakes for a datagram, as one does that waits on its socket."""
+        ends = self.sender, self.receiver
+        while True:
+            at, side = min(
+                (port.arriving[0][0] if end and port.arriving else math.inf, side)
+                for side, (end, port) in enumerate(zip(ends, self._ports, strict=True))
+            )
+            self.now = max(self.now, min(at, until))
+            if at > until or not (end := ends[side]):
+                return
+            end.poll()
 
 
 class _Port:

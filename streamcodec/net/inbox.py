@@ -8,11 +8,10 @@ import hmac
 import logging
 import math
 import secrets
-from dataclasses import dataclass
 
 from streamcodec.errors import FormatError
 from streamcodec.net import message
-from streamcodec.net.keys import NONCE_BYTES, Channel, Secret
+from streamcodec.net.keys import NONCE_BYTES, Secret, Session
 from streamcodec.net.message import Announcement, Fragment, Kind, Refusal, Report, ticks
 from streamcodec.net.stream import Stream
 from streamcodec.net.transport import Peer, Port
@@ -29,16 +28,6 @@ _WARNINGS = {
 }
 
 
-@dataclass
-class _Session:
-    nonce: bytes
-    audio: Channel
-    reports: Channel
-    heard_at: float = -math.inf
-    announced: tuple[int, float] = (0, 0.0)
-    report_at: float = -math.inf
-
-
 class Inbox:
     def __init__(self, port: Port, secret: Secret) -> None:
         self.stream: Stream | None = None
@@ -46,8 +35,9 @@ class Inbox:
         self._port = port
         self._secret = secret
         self._challenge = secrets.token_bytes(NONCE_BYTES)
-        self._session: _Session | None = None
-        self._warned_at = -math.inf
+        self._session: Session | None = None
+        self._echo = 0
+        self._heard_at = self._announced_at = self._report_at = self._warned_at = -math.inf
 
     def insert(self, datagram: bytes, peer: Peer, now: float) -> None:
         try:
@@ -56,45 +46,39 @@ class Inbox:
                 self._greet(values[0], values[1], peer, now)
                 return
             if kind == Kind.ANNOUNCEMENT:
-                session = self._take_announcement(values[0], values[1], values[2], now)
+                self._take_announcement(values[0], values[1], values[2], now)
             elif kind == Kind.AUDIO and self._session and self.stream:
-                session, last_hop = self._session, self.stream.buffer.last_hop
-                self.stream.insert(
-                    message.unpack_body(Fragment, session.audio.open(kind, *values)), now
-                )
+                body = self._session.audio.open(kind, *values)
+                last_hop = self.stream.buffer.last_hop
+                self.stream.insert(message.unpack_body(Fragment, body), now)
                 if self.stream.buffer.last_hop != last_hop:
-                    session.report_at = now
+                    self._report_at = now
             else:
                 raise FormatError("the datagram belongs to no session")
         except FormatError:
             self.ignored += 1
             return
-        session.heard_at, self._port.peer = now, peer
+        self._heard_at, self._port.peer = now, peer
         self.wire_bytes += len(datagram)
 
+    def report_due(self, now: float) -> bool:
+        return now >= self._report_at and now - self._heard_at <= _VACANT_AFTER_S
+
     def report(self, room_s: float, now: float) -> None:
-        """Tells the sender how things are, when that is due. The first report starts its audio."""
+        """Tells the sender how things are. The first report starts its audio."""
         session, stream = self._session, self.stream
-        if (
-            not (session and stream)
-            or now < session.report_at
-            or now - session.heard_at > _VACANT_AFTER_S
-        ):
-            return
-        session.report_at = now + _REPORT_EVERY_S
-        buffer, (echo, announced_at) = stream.buffer, session.announced
-        counts = buffer.hops, buffer.missed - buffer.late
+        assert session
+        assert stream
+        self._report_at = now + _REPORT_EVERY_S
+        buffer, held = stream.buffer, ticks(now - self._announced_at)
         times = ticks(max(room_s, 0)), ticks(stream.queue_s)
-        body = Report(
-            echo, ticks(now - announced_at), *counts, *times, int(buffer.last_hop is not None)
-        )
+        ended = int(buffer.last_hop is not None)
+        body = Report(self._echo, held, buffer.hops, buffer.lost, *times, ended)
         sealed = session.reports.seal(Kind.REPORT, message.pack_body(body))
         self._port.send([message.to_datagram(Kind.REPORT, *sealed)])
 
     def _vacant(self, now: float) -> bool:
-        if not (self._session and self.stream):
-            return True
-        return self.stream.buffer.ended or now - self._session.heard_at > _VACANT_AFTER_S
+        return not self.stream or self.stream.buffer.ended or now - self._heard_at > _VACANT_AFTER_S
 
     def _greet(self, nonce: bytes, proof: bytes, peer: Peer, now: float) -> None:
         if len(nonce) != NONCE_BYTES or len(proof) != NONCE_BYTES:
@@ -116,14 +100,12 @@ class Inbox:
             self.ignored += 1
             self._port.send([message.to_datagram(Kind.REFUSAL, nonce, refusal)], peer)
 
-    def _take_announcement(self, nonce: bytes, counter: int, box: bytes, now: float) -> _Session:
+    def _take_announcement(self, nonce: bytes, counter: int, box: bytes, now: float) -> None:
         session = self._session
         if not session or nonce != session.nonce:
             if not self._vacant(now):
                 raise FormatError("another sender has this receiver")
-            nonces = nonce + self._challenge
-            audio, reports = (self._secret.channel(use, nonces) for use in (b"audio", b"reports"))
-            session = _Session(nonce, audio, reports)
+            session = self._secret.session(nonce, self._challenge)
         body = message.unpack_body(
             Announcement, session.audio.open(Kind.ANNOUNCEMENT, counter, box)
         )
@@ -134,5 +116,5 @@ class Inbox:
             self.stream = Stream(body, now)
         if session is not self._session:
             self._session, self._challenge = session, secrets.token_bytes(NONCE_BYTES)
-        session.announced = counter, now
-        return session
+            self._report_at = now
+        self._echo, self._announced_at = counter, now

@@ -55,6 +55,11 @@ class JitterBuffer:
         return True
 
     @property
+    def lost(self) -> int:
+        """How many hops' own packets never came."""
+        return self.missed - self.late
+
+    @property
     def ready(self) -> bool:
         """Whether the next hop's own packet is here."""
         return self.next_hop in self._packets

@@ -4,6 +4,7 @@ import copy
 import os
 import unicodedata
 import zlib
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
@@ -59,6 +60,10 @@ class Secret:
     def channel(self, purpose: bytes, nonces: bytes) -> "Channel":
         return Channel(self._derive(purpose, nonces), self.keyed)
 
+    def session(self, nonce: bytes, challenge: bytes) -> "Session":
+        audio, reports = (self.channel(use, nonce + challenge) for use in (b"audio", b"reports"))
+        return Session(nonce, audio, reports)
+
     def _derive(self, purpose: bytes, nonces: bytes) -> bytes:
         return HKDF(SHA256(), 32, nonces, self._way + purpose).derive(self._master)
 
@@ -88,6 +93,15 @@ class Channel:
             self._next, behind = counter + 1, 0
         self._seen |= 1 << behind
         return body
+
+
+@dataclass(frozen=True)
+class Session:
+    """The sender's nonce, and the two directions that it and the receiver's challenge key."""
+
+    nonce: bytes
+    audio: Channel
+    reports: Channel
 
 
 class _Checksum:

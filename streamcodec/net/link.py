@@ -11,7 +11,7 @@ from streamcodec.errors import FormatError
 from streamcodec.net import message
 from streamcodec.net.adaptation import Adaptation
 from streamcodec.net.clock import RecentLeast
-from streamcodec.net.keys import NONCE_BYTES, Channel, Secret
+from streamcodec.net.keys import NONCE_BYTES, Secret, Session
 from streamcodec.net.message import TICK_S, Announcement, Fragment, Kind, Refusal, Report
 from streamcodec.net.transport import Port
 
@@ -43,7 +43,7 @@ class Link:
         self._secret = secret
         self._announce = announce
         self._hello = secrets.token_bytes(NONCE_BYTES)
-        self._session: tuple[bytes, Channel, Channel] | None = None
+        self._session: Session | None = None
         self._announced = deque[tuple[int, float]](maxlen=32)
         self._round_trip = RecentLeast(5, 6)
         self._heard_at = self._hello_at = self._announced_at = -math.inf
@@ -71,12 +71,11 @@ class Link:
             self._send([message.to_datagram(Kind.HELLO, self._hello, proof)])
         every_s = _ANNOUNCE_EVERY_S if self.ready else _RETRY_S
         if self._session and now >= self._announced_at + every_s:
-            nonce, channel, _ = self._session
             body = message.pack_body(self._announce(message.ticks(self.round_trip_s)))
-            counter, box = channel.seal(Kind.ANNOUNCEMENT, body)
+            counter, box = self._session.audio.seal(Kind.ANNOUNCEMENT, body)
             self._announced_at = now
             self._announced.append((counter, now))
-            self._send([message.to_datagram(Kind.ANNOUNCEMENT, nonce, counter, box)])
+            self._send([message.to_datagram(Kind.ANNOUNCEMENT, self._session.nonce, counter, box)])
 
     def send_parcel(self, hop: int, skew_s: float, parcel: bytes) -> None:
         if not (self._session and self.ready):
@@ -87,7 +86,7 @@ class Link:
             part = Fragment(
                 hop, message.ticks(skew_s), index, len(starts), parcel[start : start + size]
             )
-            sealed = self._session[1].seal(Kind.AUDIO, message.pack_body(part))
+            sealed = self._session.audio.seal(Kind.AUDIO, message.pack_body(part))
             datagrams.append(message.to_datagram(Kind.AUDIO, *sealed))
         self._send(datagrams)
 
@@ -101,7 +100,7 @@ class Link:
             self._take_challenge(values[0], values[1], now)
         elif kind == Kind.REPORT and self._session:
             self._take_report(
-                message.unpack_body(Report, self._session[2].open(kind, *values)), now
+                message.unpack_body(Report, self._session.reports.open(kind, *values)), now
             )
         elif kind == Kind.REFUSAL and values[0] == self._hello:
             if (cause := _REFUSALS.get(values[1])) and not self._met:
@@ -113,13 +112,8 @@ class Link:
                 self._told_busy = True
 
     def _take_challenge(self, challenge: bytes, proof: bytes, now: float) -> None:
-        secret, nonces = self._secret, self._hello + challenge
-        if hmac.compare_digest(proof, secret.proof(b"challenge", nonces)):
-            self._session = (
-                self._hello,
-                secret.channel(b"audio", nonces),
-                secret.channel(b"reports", nonces),
-            )
+        if hmac.compare_digest(proof, self._secret.proof(b"challenge", self._hello + challenge)):
+            self._session = self._secret.session(self._hello, challenge)
             # A repeat of this challenge must not start the same keys' counters again.
             self._hello = secrets.token_bytes(NONCE_BYTES)
             self._announced.clear()

@@ -13,6 +13,9 @@ from streamcodec.dsp.resample import Resampler, lookahead_frames
 from streamcodec.net.meters import Mean
 from streamcodec.net.stream import Stream
 
+FILLER_S = 0.005
+"""How much silence an output that cannot wait gets while there is nothing to play."""
+
 _MAX_STRETCH = 0.005  # under 9 cents
 _SETTLING_S = 1.0
 _MAX_ERROR_S = 0.010
@@ -22,7 +25,6 @@ _MARGIN_S = 0.002
 _MARGIN_PER_UNDERRUN_S, _MAX_EXTRA_MARGIN_S, _MARGIN_FALL = 0.005, 0.040, 1e-4
 _GONE_S = 1.0
 _FADE_S = 0.003
-_FEED_S = 0.005
 _DRIFT_AFTER_S = 5.0
 
 
@@ -31,6 +33,8 @@ class Playout:
     latency_s: What the latest audio really got, from capture to the ear.
     drift: How much faster the sender's audio clock runs than the listener's.
     """
+
+    _resampler: Resampler  # a new one for each start
 
     def __init__(
         self,
@@ -52,7 +56,6 @@ class Playout:
         self._extra_margin_s = 0.0
         self._frames_out = 0
         self._drift_from: tuple[float, float] | None = None
-        self._resampler = Resampler(stream.info.sample_rate, sample_rate, channels)
         source_rate = stream.info.sample_rate
         self.held_s = lookahead_frames(source_rate, sample_rate, stretching=True) / source_rate
 
@@ -75,20 +78,21 @@ class Playout:
     def produce(
         self, now: float, heard_at: float, ready_s: float, urgent: bool
     ) -> np.ndarray | None:
-        """The audio to be heard from `heard_at`, or None to be asked again. Never None if `urgent`.
+        """The audio to be heard from `heard_at`, or None if there is nothing to play yet.
 
         A hop is decoded as soon as it is here, so that the output's own buffer holds the slack.
+        One that is not here is concealed only if the output is `urgent`.
         """
         stream, buffer = self._stream, self._stream.buffer
         if not (urgent or buffer.ready):
             return None
         if not stream.timed or buffer.ended or (buffer.empty and now - stream.heard_at > _GONE_S):
             self._in_step = False
-            return self._silence(_FEED_S) if urgent else None
+            return None
         latency_s = heard_at + self.held_s - stream.captured_at
         late_s = latency_s - self.target_s(ready_s)
         if not self._in_step:
-            return self._start(late_s, urgent)
+            return self._start(late_s)
         hop_s, auto = stream.info.hop_seconds, self._budget_s is None
         if abs(late_s) > (_MAX_AUTO_ERROR_S if auto else _MAX_ERROR_S):
             self._in_step = False
@@ -102,21 +106,21 @@ class Playout:
         audio = self._output(self._decode(True), late_s)
         return np.concatenate((audio, self._drain())) if buffer.ended else audio
 
-    def _start(self, late_s: float, urgent: bool) -> np.ndarray | None:
+    def _start(self, late_s: float) -> np.ndarray | None:
         stream, buffer = self._stream, self._stream.buffer
-        if late_s < -_FEED_S:
-            return self._silence(_FEED_S) if urgent else None
+        if late_s < -FILLER_S:
+            return None
         hops, late_s = divmod(late_s, stream.info.hop_seconds) if late_s > 0 else (0, late_s)
         buffer.skip(int(hops))
         if not buffer.ready:
-            return self._silence(_FEED_S) if urgent else None
+            return None
         self._in_step, self._frames_out, self._drift_from = True, 0, None
         audio = self._decode(True)
         shift = round(late_s * stream.info.sample_rate)
         audio = audio[max(shift, 0) :]
         audio = np.pad(audio * self._fade(len(audio)), ((max(-shift, 0), 0), (0, 0)))
         self._resampler = Resampler(stream.info.sample_rate, self._rate, self._mix.shape[1])
-        return np.concatenate((self._silence(self.held_s), self._output(audio, 0)))
+        return np.pad(self._output(audio, 0), ((round(self.held_s * self._rate), 0), (0, 0)))
 
     def _output(self, audio: np.ndarray, late_s: float) -> np.ndarray:
         stretch = 1 - min(max(late_s / _SETTLING_S, -_MAX_STRETCH), _MAX_STRETCH)
@@ -141,13 +145,11 @@ class Playout:
         steps = np.arange(frames, dtype=np.float32)[:, None]
         return np.minimum(steps / np.float32(_FADE_S * self._stream.info.sample_rate), 1)
 
-    def _silence(self, seconds: float) -> np.ndarray:
-        return np.zeros((round(seconds * self._rate), self._mix.shape[1]), np.float32)
-
 
 def _mix_matrix(channels: int, outputs: int) -> np.ndarray:
     """Mono feeds the first two outputs. Channels that the output lacks are spread over the rest."""
     mix = np.eye(channels, outputs, dtype=np.float32)
-    mix[0, :2] += (channels == 1) * (mix[0, :2] == 0)
+    if channels == 1:
+        mix[0, :2] = 1
     mix[outputs:] = 1 / outputs
     return mix / np.maximum(mix.sum(axis=0), 1)

@@ -21,13 +21,14 @@ from streamcodec.net.inbox import Inbox
 from streamcodec.net.keys import Secret
 from streamcodec.net.message import TICK_S
 from streamcodec.net.meters import Mean, Peak, kbps
-from streamcodec.net.playout import Playout
+from streamcodec.net.playout import FILLER_S, Playout
 from streamcodec.net.stream import Stream
 from streamcodec.net.transport import Port, listen
 
 log = logging.getLogger(__name__)
 
-_IDLE_FEED_S = 0.005
+_WAIT_S = 0.005
+_MAX_CAUTION_S = 0.005
 _RECORDING_PATIENCE_S = 1.0
 _VANISHED_S = 10.0
 
@@ -100,6 +101,8 @@ class Receiver:
         self._underruns = self._wire_bytes_before = 0
         self._decode_s, self._age_s, self._peak = Mean(), Mean(), Peak()
         self._unread = np.zeros((0, channels), np.float32)
+        self._filler = np.zeros((round(FILLER_S * sample_rate), channels), np.float32)
+        self._caution_s = 0.0
         self._frames_read, self._reader = 0, RecentLeast()
 
     @property
@@ -124,10 +127,9 @@ class Receiver:
         parts, held = [self._unread], len(self._unread)
         while held < frames:
             heard_at = self._reader.value + (self._frames_read + held) / rate + output_latency_s
-            audio = self.produce(heard_at, self._playback_s, urgent=True)
-            assert audio is not None
-            parts.append(audio)
-            held += len(audio)
+            audio = self._play(heard_at, urgent=True)
+            parts.append(self._filler if audio is None else audio)
+            held += len(parts[-1])
         self._frames_read += frames
         audio = np.concatenate(parts)
         self._unread = audio[frames:]
@@ -151,7 +153,7 @@ class Receiver:
         while not self._stream or self.ended:
             if stop():
                 return False
-            self.poll(_IDLE_FEED_S)
+            self.poll(_WAIT_S)
         return True
 
     def poll(self, timeout_s: float = 0.0) -> None:
@@ -162,18 +164,22 @@ class Receiver:
         if stream := self._inbox.stream:
             if stream is not self._stream:
                 self._begin(stream)
-            self._inbox.report(self._room_s(stream), self._clock())
+            if self._inbox.report_due(now):
+                self._inbox.report(self._room_s(stream), self._clock())
 
-    def produce(self, heard_at: float, playback_s: float, urgent: bool) -> np.ndarray | None:
-        """For an output with its own buffer: see `Playout.produce`.
+    def produce(self, heard_at: float, due_at: float, playback_s: float) -> np.ndarray | None:
+        """For an output with its own buffer: the audio to be heard from `heard_at`, or None as yet.
 
-        `playback_s` is how long before it is heard that output must have its audio.
+        The output must have it by `due_at`, which is at most `playback_s` before it is heard.
         """
         self._playback_s = playback_s
-        if self._stream:
-            return self._playout.produce(self._clock(), heard_at, self._ready_s, urgent)
-        rate, channels = self._format
-        return np.zeros((round(_IDLE_FEED_S * rate), channels), np.float32) if urgent else None
+        # Waiting to the last moment for a packet risks an underrun: only a tight budget does it.
+        spare_s = self._spare_s(self._stream) if self._stream else math.inf
+        self._caution_s = min(max(spare_s / 2, 0), _MAX_CAUTION_S)
+        if urgent := self._clock() >= due_at - self._caution_s:
+            self.poll()  # the packet may have come this moment
+        audio = self._play(heard_at, urgent)
+        return self._filler if audio is None and urgent else audio
 
     def underran(self) -> None:
         """Tells the receiver that the output ran dry."""
@@ -204,7 +210,7 @@ class Receiver:
             payload_kbps=kbps(buffer.payload_bytes, seconds),
             wire_kbps=kbps(self._inbox.wire_bytes - self._wire_bytes_before, seconds),
             hops=buffer.hops,
-            lost=buffer.missed - buffer.late,
+            lost=buffer.lost,
             late=buffer.late,
             recovered=buffer.recovered,
             concealed=self._decoder.concealed,
@@ -230,8 +236,17 @@ class Receiver:
     def _room_s(self, stream: Stream) -> float:
         if self._recording:
             return self._patience_s - stream.arrival_s
-        needed_s = stream.arrival_s + self._ready_s + stream.jitter_s / 2
-        return self._playout.target_s(self._ready_s) - needed_s
+        return self._spare_s(stream) + stream.jitter_s / 2 - self._caution_s
+
+    def _spare_s(self, stream: Stream) -> float:
+        """How long even the slowest recent packet could have waited."""
+        ready_s = self._ready_s
+        return self._playout.target_s(ready_s) - (stream.arrival_s + stream.jitter_s + ready_s)
+
+    def _play(self, heard_at: float, urgent: bool) -> np.ndarray | None:
+        if not self._stream:
+            return None
+        return self._playout.produce(self._clock(), heard_at, self._ready_s, urgent)
 
     @property
     def _patience_s(self) -> float:
@@ -285,6 +300,6 @@ class Receiver:
             elif stopping:
                 return
             else:
-                self.poll(_IDLE_FEED_S)
+                self.poll(_WAIT_S)
                 if stream is self._stream and now - stream.heard_at > _VANISHED_S:
                     raise NetworkError(f"the sender vanished: nothing came for {_VANISHED_S:g} s")

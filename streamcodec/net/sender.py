@@ -167,6 +167,7 @@ class Sender:
         """Takes (frames, channels) audio, whose end was `captured_at` (by default, just now)."""
         if self._closed:
             raise InputError("this sender is closed")
+        # Checked whole, so that a call of several hops is refused before any of it is sent.
         audio, rate = checked_audio(samples, self.info.channels), self.info.sample_rate
         self.poll()
         self._peak.add(audio, rate)
@@ -174,10 +175,11 @@ class Sender:
         ended_at = now - self._capture_s if captured_at is None else captured_at
         self._start.observe(ended_at - (self._frames + len(audio)) / rate, now)
         while len(audio):
-            block, audio = audio[: self.frames_until_packet], audio[self.frames_until_packet :]
+            wanted = self.frames_until_packet
+            block, audio = audio[:wanted], audio[wanted:]
             self._frames += len(block)
             began = self._clock()
-            copy_bitrate = self._adapt()
+            copy_bitrate = self._adapt() if len(block) == wanted else None
             for packet in self._encoder.encode(block):
                 copy = self._encoder.low_rate_copy(copy_bitrate) if copy_bitrate else None
                 self._encode_s.add(self._clock() - began)

@@ -52,11 +52,7 @@ class Stream:
             self._best, self._in_time_at = RecentLeast(1, 4), now  # the path itself got longer
         # Counted in hops, these memories outlast a stall.
         stream_s = self._newest * self.info.hop_seconds
-        if (
-            captured + self._best.value >= self._backlog_until
-            or offset < self._best.value
-            or self._best.value == math.inf
-        ):
+        if captured + self._best.value >= self._backlog_until or offset < self._best.value:
             self._best.observe(offset, stream_s)
             self._worst.observe(-min(offset, self._best.value + _STALL_S), stream_s)
         self._lately.observe(offset, now)

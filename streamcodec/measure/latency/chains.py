@@ -17,6 +17,7 @@ from streamcodec.measure.latency.virtual import SAMPLE_RATE, VirtualPair
 
 PARTS = "capture", "framing", "encode", "network", "buffer", "decode", "playback"
 
+_GSTREAMER = "gst-launch-1.0"
 _OPUS_LOOKAHEAD_MS = 2.5  # in its restricted low-delay mode
 _OPUS_BITRATE = 80_000
 
@@ -44,7 +45,9 @@ class Chain(Protocol):
     @property
     def name(self) -> str: ...
 
-    def run(self, ports: tuple[int, int], budget_ms: float | None) -> AbstractContextManager[Running]:
+    def run(
+        self, ports: tuple[int, int], budget_ms: float | None
+    ) -> AbstractContextManager[Running]:
         """Sends to the first of the UDP `ports`, and receives on the second."""
 
 
@@ -107,13 +110,16 @@ class Opus:
     """Set for its least delay. Its budget is the size of its jitter buffer."""
 
     def __init__(self, pair: VirtualPair, frame_ms: int) -> None:
-        require(
-            "gst-launch-1.0",
-            "install GStreamer (Debian and Ubuntu: gstreamer1.0-tools gstreamer1.0-plugins-good)",
-        )
         self.name = f"Opus {frame_ms} ms"
         self._pair = pair
         self._frame_ms = frame_ms
+
+    @staticmethod
+    def require() -> None:
+        require(
+            _GSTREAMER,
+            "install GStreamer (Debian and Ubuntu: gstreamer1.0-tools gstreamer1.0-plugins-good)",
+        )
 
     @contextmanager
     def run(self, ports: tuple[int, int], budget_ms: float | None) -> Iterator[Running]:
@@ -132,12 +138,15 @@ class Opus:
             f"! opusdec plc=true ! audioconvert ! {mono} ! jackaudiosink low-latency=true "
             f"processing-deadline=0 connect=explicit port-names={pair.speaker}:in"
         )
-        with self._launch("receiver", receiving) as receiver, self._launch("sender", sending) as sender:
+        with (
+            self._launch("receiver", receiving) as receiver,
+            self._launch("sender", sending) as sender,
+        ):
             parts_ms = {"framing": self._frame_ms + _OPUS_LOOKAHEAD_MS, "buffer": budget_ms}
             yield _OpusRunning((receiver, sender), parts_ms)
 
     def _launch(self, end: str, pipeline: str) -> Child:
-        command = "gst-launch-1.0", "--quiet", *pipeline.split()
+        command = _GSTREAMER, "--quiet", *pipeline.split()
         return Child(f"GStreamer's {end}", command, self._pair.env)
 
 

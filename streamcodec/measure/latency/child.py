@@ -9,7 +9,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Self
 
-from streamcodec.errors import DeviceError
+from streamcodec.errors import DeviceError, RealTimeError
 
 STREAMCODEC = sys.executable, "-m", "streamcodec"
 
@@ -43,11 +43,12 @@ class Child:
         return self._out.read_text().split("\n")[:-1]
 
     def check(self) -> None:
-        """Raises DeviceError, with its last words, if it has ended."""
+        """Raises its last words if it has ended: as RealTimeError if it refused its budget."""
         if (status := self._process.poll()) is not None:
             said = self._err.read_text(errors="replace").strip()
             cause = said.rpartition("streamcodec: error: ")[2][-300:] or f"status {status}"
-            raise DeviceError(f"{self._name} stopped: {cause}")
+            kind = RealTimeError if "cannot be met" in cause else DeviceError
+            raise kind(f"{self._name} stopped: {cause}")
 
     def __enter__(self) -> Self:
         return self

@@ -15,7 +15,7 @@ from streamcodec.measure.latency.rig import Rig
 CLEAN_PERCENT = 0.1
 
 _READ_EVERY_S = 0.1  # often, so that no reading holds up the audio for long
-_START_S = 120  # the first run after installing compiles the codec's kernels
+_START_S = 45
 _SETTLE_S, _AUTO_SETTLE_S = 1, 6  # `auto` remembers the start's jitter for four seconds
 
 
@@ -44,7 +44,10 @@ class Result:
 
 
 def summarise(
-    trial: tuple[str, str, float | None], delays_ms: list[float], account: Account, xruns: int | None
+    trial: tuple[str, str, float | None],
+    delays_ms: list[float],
+    account: Account,
+    xruns: int | None,
 ) -> Result:
     """`trial` is the codec, the network and the budget."""
     spoiled = np.isnan(delays_ms)
@@ -79,7 +82,8 @@ def measure(
     port, windows = free_port(), math.ceil(seconds / WINDOW_S)
     allowed = windows * CLEAN_PERCENT / 100 if give_up else math.inf
     with network.before(port) as entry, chain.run((entry, port), budget_ms) as running:
-        _await_probe(rig, running)
+        if not (_probe_returns(rig, running) or give_up):
+            raise DeviceError(f"the probe did not come back through {rig.description}")
         settle_s = _AUTO_SETTLE_S if budget_ms is None else _SETTLE_S
         _listen(rig, running, round(settle_s / WINDOW_S))
         running.mark()
@@ -91,12 +95,13 @@ def measure(
     return summarise((chain.name, str(network), budget_ms), delays_ms, account, xruns)
 
 
-def _await_probe(rig: Rig, running: Running) -> None:
+def _probe_returns(rig: Rig, running: Running) -> bool:
     rig.probe.delays_ms()  # the last trial's
     deadline = time.monotonic() + _START_S
     while np.isnan(_read(rig, running)).all():
         if time.monotonic() > deadline:
-            raise DeviceError(f"the probe did not come back through {rig.description}")
+            return False
+    return True
 
 
 def _listen(rig: Rig, running: Running, windows: int, allowed: float = math.inf) -> list[float]:

@@ -52,7 +52,12 @@ class VirtualPair(ExitStack):
             yield sender.check
 
     def _client(self, name: str, server: Child) -> closing[Any]:
-        import jack
+        try:
+            import jack
+        except ModuleNotFoundError:
+            raise DeviceError(
+                'the virtual pair needs JACK-Client: pip install ".[bench]"'
+            ) from None
 
         jack.set_error_function(lambda message: None)  # it complains until the server is up
         deadline = time.monotonic() + _START_S

@@ -29,6 +29,8 @@ def mic(frames):
 
 def delay_ms(block):
     """The middle one of three readings, since one may fall on the sawtooth's edge."""
+    if np.count_nonzero(block) < BLOCK - 1:
+        sys.exit(f"underrun: silence at {simulation.now:.1f} s")
     delays = ((simulation.now + at / RATE - block.item(at)) % 1 for at in (0, 400, 800))
     return 1000 * sorted(delays)[1]
 
@@ -49,7 +51,7 @@ with stand_in_codec():
         memory_mb.append(peak_mb())
 
 stats = receiver.stats
-print(f"{ppm:+g} ppm for {hours:g} h: {stats.hops} hops, {stats.concealed} concealed")
+print(f"{ppm:+g} ppm for {hours:g} h: {stats.hops} hops, {stats.concealed} concealed, no underrun")
 print(f"latency {min(extremes):.1f} to {max(extremes):.1f} ms, of {BUDGET_MS}")
 print(f"reported drift {stats.drift_ppm:+.1f} ppm")
 print(f"peak memory {memory_mb[0]:.1f} MB after a minute, {memory_mb[-1]:.1f} MB at the end")

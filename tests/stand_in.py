@@ -1,45 +1,62 @@
-"""A codec that costs next to nothing, for long runs of the network's logic."""
+"""A codec that costs next to nothing, for long runs of the network's logic at 48 kHz.
+
+It is lossless. A payload has the size that the bitrate asks for, and is a ticket for its hop.
+"""
 
 import itertools
+from contextlib import contextmanager
 from unittest import mock
 
 import numpy as np
-import scipy.signal
 
-from streamcodec.models.standard.model import StandardModel
+import streamcodec as sc
+from streamcodec.codec.packet import SEQUENCE_MODULUS
 
-_KEPT_FRAMES = 1024
-_frames = {}
+_KEPT_HOPS = 1024
+_hops = {}
 _tickets = itertools.count()
 
 
-class _Coder:
-    """Lossless: a payload has the size that the bitrate asks for, and is a ticket for its frame."""
+class _Encoder:
+    def __init__(self, *settings):
+        real = sc.Encoder(*settings)
+        self.model, self.info, self.bitrate = real.model, real.info, real.bitrate
+        self._held = np.zeros((self.info.preskip, self.info.channels), np.float32)
+        self._sequence = itertools.count()
 
-    def __init__(self, model, sample_rate, channels):
-        self._hop_s = model.hop / sample_rate
-        self._window = scipy.signal.windows.hann(2 * model.hop, sym=False).astype("f")[:, None]
-        self._silence = np.zeros((2 * model.hop, channels), np.float32)
+    @property
+    def frames_until_packet(self):
+        return self.info.delay - len(self._held)
 
-    def encode(self, frame, bitrate, fresh):
-        self._ticket = next(_tickets) % _KEPT_FRAMES
-        _frames[self._ticket] = frame * self._window
-        return self.copy(bitrate)
+    def encode(self, audio):
+        """Takes no more than the next packet needs, as `Sender` gives it."""
+        self._held = np.concatenate((self._held, audio))
+        if self.frames_until_packet:
+            return []
+        self._ticket, hop = next(_tickets) % _KEPT_HOPS, self.info.hop
+        _hops[self._ticket], self._held = self._held[:hop], self._held[hop:]
+        sequence = next(self._sequence) % SEQUENCE_MODULUS
+        return [sc.Packet(sequence, self.low_rate_copy(self.bitrate))]
 
-    def copy(self, bitrate):
-        return self._ticket.to_bytes(round(bitrate * self._hop_s / 8), "little")
-
-    def decode(self, payload, fresh):
-        return _frames[int.from_bytes(payload, "little")].copy()
-
-    def conceal(self):
-        return self._silence.copy()
+    def low_rate_copy(self, bitrate):
+        return self._ticket.to_bytes(round(bitrate * self.info.hop_seconds / 8), "little")
 
 
+class _Decoder:
+    def __init__(self, info, *settings):
+        self.model, self.concealed = sc.Decoder(info, *settings).model, 0
+        self._silence = np.zeros((info.hop, info.channels), np.float32)
+
+    def decode(self, packet):
+        self.concealed += packet is None
+        return _hops[int.from_bytes(packet.payload, "little")] if packet else self._silence
+
+
+@contextmanager
 def stand_in_codec():
-    """Within this context it takes the place of every model of the standard design."""
-
-    def coder(*arguments):
-        return _Coder(*arguments)
-
-    return mock.patch.multiple(StandardModel, frame_encoder=coder, frame_decoder=coder)
+    """Senders and receivers use it within this context."""
+    with (
+        mock.patch("streamcodec.net.sender.Encoder", _Encoder),
+        mock.patch("streamcodec.net.receiver.Decoder", _Decoder),
+    ):
+        yield

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from stand_in import stand_in_codec
 from support import MIC_AUDIO, lag_and_likeness, power_db, tone
 
 import streamcodec as sc
@@ -9,6 +10,13 @@ from streamcodec.measure.simulation import Simulation, clear_path, losses, lossy
 from streamcodec.net.keys import Secret
 
 KEY = Secret("correct horse")
+long_run = pytest.mark.usefixtures("stand_in")
+
+
+@pytest.fixture
+def stand_in():
+    with stand_in_codec():
+        yield
 
 
 class Call(Simulation):
@@ -59,6 +67,7 @@ def test_auto_finds_a_small_clean_latency():
     assert call.receiver.stats.concealed == 0
 
 
+@long_run
 @pytest.mark.parametrize("ppm", [200, -200])
 def test_drift_is_absorbed_smoothly(ppm):
     call = Call(latency_ms=80, drift_ppm=ppm, audio=tone(500, 4))
@@ -84,20 +93,23 @@ def test_after_a_stall_and_a_burst_it_is_back_within_a_second(latency_ms):
     assert call.receiver.stats.concealed == concealed
 
 
+@long_run
 def test_latency_follows_jitter_up_and_comes_back_down():
     call = Call()
     call.hear(3)
     calm = call.heard_delay_ms()
+    before = call.receiver.stats
     call.forward = jittery(np.random.default_rng(0), 0.04)
-    call.hear(30)
+    call.hear(60)
     stats = call.receiver.stats
     assert stats.latency_ms > calm + 30
-    assert stats.concealed < 0.01 * stats.hops
+    assert stats.concealed - before.concealed < 0.01 * (stats.hops - before.hops)
     call.forward = clear_path()
     call.hear(14.75)
     assert call.heard_delay_ms() == pytest.approx(calm, abs=3)
 
 
+@long_run
 def test_loss_alone_never_grows_the_latency():
     call = Call()
     call.hear(3)
@@ -121,18 +133,27 @@ def test_reordering_and_duplicates_cost_nothing():
     assert np.array_equal(shuffled, decoded(clear_path()))
 
 
-def test_copies_mend_loss_within_the_same_bitrate_and_stop_when_it_does():
+def test_copies_mend_loss_within_the_same_bitrate():
     call = Call(lossy_path(losses(np.random.default_rng(0), 0.1)), 120, bitrate=64_000)
-    call.hear(20)
+    call.hear(12)
     stats = call.receiver.stats
     assert stats.lost == pytest.approx(0.1 * stats.hops, rel=0.3)
     assert stats.recovered > 0.9 * stats.lost
+    assert stats.concealed == stats.lost - stats.recovered
     assert call.sender.stats.payload_kbps < 64 * 1.03
+
+
+@long_run
+def test_copies_stop_when_the_loss_does():
+    call = Call(lossy_path(losses(np.random.default_rng(0), 0.1)), 120, bitrate=64_000)
+    call.hear(8)
+    assert call.sender.stats.copies > 0
     call.forward = clear_path()
     call.hear(25)
     assert call.sender.stats.copies == 0
 
 
+@long_run
 def test_the_bitrate_falls_to_fit_a_narrow_path():
     free_at = 0.0
 
@@ -151,6 +172,7 @@ def test_the_bitrate_falls_to_fit_a_narrow_path():
     assert 25 < call.sender.stats.recent_kbps < 55
 
 
+@long_run
 @pytest.mark.parametrize("end", ["sender", "receiver"])
 def test_either_end_may_vanish_and_restart(end):
     call = Call(latency_ms=100)
@@ -180,6 +202,30 @@ def test_a_recording_keeps_its_audio_when_the_sender_vanishes():
     assert sum(map(len, blocks)) > 1.8 * 48_000
 
 
+def test_audio_that_is_refused_is_not_sent_in_part():
+    sender, audio = Call().sender, MIC_AUDIO[:4096].copy()
+    audio[-1] = np.nan
+    with pytest.raises(sc.InputError, match="NaN"):
+        sender.send(audio)
+    assert sender.stats.seconds == 0
+
+
+@pytest.mark.parametrize(("latency_ms", "early_ms"), [(52, (0, 2.5)), (120, (4.5, 5.5))])
+def test_a_missing_packet_is_waited_for_longest_when_the_budget_is_tight(latency_ms, early_ms):
+    call = Call(latency_ms=latency_ms)
+    call.hear(2)
+    receiver, now = call.receiver, call.now
+    heard_at = now + len(receiver._unread) / 48_000 + 0.005
+    while (audio := receiver.produce(heard_at, now + 1, 0.005)) is not None:
+        heard_at += len(audio) / 48_000
+    left_ms = next(
+        ms
+        for ms in np.arange(10, -0.1, -0.25)
+        if receiver.produce(heard_at, now + ms / 1000, 0.005) is not None
+    )
+    assert early_ms[0] <= left_ms <= early_ms[1]
+
+
 def test_a_sender_may_pause():
     call = Call(latency_ms=100)
     call.hear(2)
@@ -190,6 +236,7 @@ def test_a_sender_may_pause():
     assert call.heard_delay_ms() == pytest.approx(100, abs=4)
 
 
+@long_run
 def test_a_path_that_gets_much_longer_is_followed():
     call = Call()
     call.hear(2)

@@ -23,8 +23,12 @@ def send(source: Source, sender: Sender, level: Level, stop: Event) -> None:
         log.info("waiting for a receiver")
     while not (stop.is_set() or sender.wait(_WAIT_S)):
         pass
-    while not stop.is_set() and _capture(source, sender, level):
-        sender.poll(POLL_S)
+    while not stop.is_set():
+        wanted = sender.frames_until_packet
+        if (sent := _capture(source, sender, level)) is None:
+            sender.poll(POLL_S)
+        elif sent < wanted:
+            return
 
 
 def play(
@@ -49,10 +53,10 @@ def talk(
     untouched = Level()
     while not stop.is_set():
         _feed(receiver, speaker, untouched)
-        _capture(mic, sender, level)
+        sent = _capture(mic, sender, level)
         sender.poll()
         _feed(receiver, speaker, untouched)
-        receiver.poll(POLL_S)
+        receiver.poll(0 if sent else POLL_S)
 
 
 def record(receiver: Receiver, output: AudioOutput, level: Level, stop: Event) -> None:
@@ -60,14 +64,16 @@ def record(receiver: Receiver, output: AudioOutput, level: Level, stop: Event) -
         output.write(receiver.info, map(level.apply, receiver.record(stop.is_set)))
 
 
-def _capture(source: Source, sender: Sender, level: Level) -> bool:
-    """Sends the next hop if it is there. False once the source has ended."""
-    wanted = sender.frames_until_packet
-    if (taken := source.take(wanted)) is None:
-        return True
+def _capture(source: Source, sender: Sender, level: Level) -> int | None:
+    """Sends the next hop and gives its frames, or None if it is not there yet.
+
+    Sleep only after None: on a busy machine each sleep can outlast a hop, and a backlog would grow.
+    """
+    if (taken := source.take(sender.frames_until_packet)) is None:
+        return None
     audio, captured_at = taken
     sender.send(level.apply(audio), captured_at)
-    return len(audio) == wanted
+    return len(audio)
 
 
 def _feed(receiver: Receiver, speaker: Speaker, level: Level) -> None:

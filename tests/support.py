@@ -3,15 +3,11 @@
 import functools
 import json
 import os
-import secrets
 import shutil
 import signal
 import socket
-import subprocess
 import sys
-import tempfile
 import time
-from contextlib import ExitStack
 from pathlib import Path
 
 import numpy as np
@@ -22,6 +18,8 @@ import soxr
 
 import streamcodec as sc
 from streamcodec.measure.demo import RECORDING
+from streamcodec.measure.latency.child import STREAMCODEC, Child
+from streamcodec.measure.latency.server import DummyServer
 
 ROOT = Path(__file__).parent.parent
 MODELS = ("standard", "lowdelay", "thesis-low", "thesis-high")
@@ -109,33 +107,17 @@ def wait_for(condition, timeout_s=45):
     return result
 
 
-class Process:
+class Process(Child):
     """`streamcodec ARGS`, or a Python script, in the background. It never outlives its block."""
 
     def __init__(self, *args, env=None, script=False, inside=None):
-        python = ["ip", "netns", "exec", inside, sys.executable] if inside else [sys.executable]
-        self._folder = tempfile.TemporaryDirectory()
-        self._out, self._err = (Path(self._folder.name, name) for name in ("out", "err"))
-        with self._out.open("w") as out, self._err.open("w") as err:
-            self.process = subprocess.Popen(
-                [*python, *([] if script else ["-m", "streamcodec"]), *map(str, args)],
-                stdin=subprocess.DEVNULL,
-                stdout=out,
-                stderr=err,
-                env=os.environ | (env or {}),
-            )
-
-    @property
-    def stdout(self):
-        return self._out.read_text()
-
-    @property
-    def stderr(self):
-        return self._err.read_text()
+        namespace = ["ip", "netns", "exec", inside] if inside else []
+        program = [sys.executable] if script else STREAMCODEC
+        super().__init__(str(args[0]), [*namespace, *program, *args], env or {})
 
     @property
     def reports(self):
-        return [json.loads(line) for line in self.stdout.split("\n")[:-1]]
+        return [json.loads(line) for line in self.lines]
 
     def says(self, text):
         wait_for(lambda: text in self.stderr or self.process.poll() is not None)
@@ -153,52 +135,26 @@ class Process:
         assert last.startswith("streamcodec: error:"), self.stderr
         assert text in last
 
-    def __enter__(self):
-        return self
 
-    def __exit__(self, *exception):
-        self.process.kill()
-        self.process.wait()
-        self._folder.cleanup()
-
-
-class JackServer(ExitStack):
-    """A real JACK server without hardware. Its clients are sound devices to PortAudio."""
-
+class JackServer(DummyServer):
     def __init__(self, rate=48_000, period=256):
-        super().__init__()
-        if not shutil.which("jackd"):
-            (pytest.fail if os.environ.get("CI") else pytest.skip)(
-                "needs JACK and PortAudio: apt install jackd2 libportaudio2"
-            )
-        self.name = f"streamcodec-{secrets.token_hex(4)}"
-        self.rate = rate
-        self.env = {
-            "JACK_DEFAULT_SERVER": self.name,
-            "JACK_NO_START_SERVER": "1",
-            "JACK_NO_AUDIO_RESERVATION": "1",
-        }
-        command = f"jackd -n {self.name} -r -S -d dummy -r {rate} -p {period}"
-        quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
-        self.process = subprocess.Popen(command.split(), env=os.environ | self.env, **quiet)
-        self.callback(self.process.wait)
-        self.callback(self.process.terminate)
-        subprocess.run(["jack_wait", "-w", "-t", "20"], env=os.environ | self.env, **quiet)
+        needs("jackd", "jackd2 libportaudio2")
+        super().__init__(rate, period, patient=True)
+        self.rate, self.process = rate, self.jackd.process
+        self.client("first").close()
 
     def room(self, name, mic):
-        return self.enter_context(Room(self, name, mic))
+        return Room(self, name, mic)
 
 
 class Room:
     """A device whose mic plays `mic` in a loop, and whose speaker is recorded on the same clock."""
 
     def __init__(self, server, name, mic):
-        import jack
-
         self.rate = server.rate
         self.mic = mic.ravel()
         self._heard = []
-        self._client = jack.Client(name, servername=server.name, no_start_server=True)
+        self._client = server.client(name)
         self._out = self._client.outports.register("mic")
         self._in = self._client.inports.register("speaker")
         self._client.set_process_callback(self._process)
@@ -220,8 +176,8 @@ class Room:
             part[:] = block[: len(part)]
         return (source or self).mic.take(np.arange(start, start + frames), mode="wrap"), heard
 
-    def __enter__(self):
-        return self
 
-    def __exit__(self, *exception):
-        self._client.close()
+def needs(program, packages):
+    """Skips a test whose program is missing, except in CI, where that is a failure."""
+    if not shutil.which(program):
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"needs: apt install {packages}")

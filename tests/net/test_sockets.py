@@ -11,6 +11,8 @@ from support import assert_same_sound, free_url, recording, wait_for
 
 import streamcodec as sc
 from streamcodec.net.address import resolve
+from streamcodec.net.call import open_call
+from streamcodec.net.keys import Secret
 from streamcodec.net.transport import dial, listen
 
 
@@ -77,6 +79,24 @@ def test_a_sender_may_start_first_and_outlive_its_receiver(scheme):
                     return receiver.read(1024).any()
 
                 assert wait_for(heard, 20)
+
+
+@pytest.mark.parametrize("scheme", ["udp", "tcp"])
+def test_a_call_goes_both_ways_through_the_listeners_one_port(scheme):
+    url, key, ends = f"{scheme}://127.0.0.1:0", Secret("k"), []
+    with ExitStack() as stack:
+        for listening, rate in ((True, 16_000), (False, 48_000)):
+            (out_port, out_key), (in_port, in_key) = open_call(url, listening, key, plain=False)
+            receiver = stack.enter_context(sc.Receiver(in_port, key=in_key))
+            ends.append((stack.enter_context(sc.Sender([out_port], rate, key=out_key)), receiver))
+            url = receiver.url
+
+        def heard(sender, receiver):
+            sender.send(recording(1 / 47, 1, sender.info.sample_rate))
+            return receiver.read(1024).any()
+
+        assert wait_for(lambda: all([heard(*end) for end in ends]), 20)  # noqa: C419
+    assert [receiver.info.sample_rate for _, receiver in ends] == [48_000, 16_000]
 
 
 @pytest.mark.parametrize(

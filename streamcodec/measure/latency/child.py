@@ -29,7 +29,7 @@ class Child:
         self._folder = tempfile.TemporaryDirectory()
         self._out, self._err = (Path(self._folder.name, name) for name in ("out", "err"))
         with self._out.open("w") as out, self._err.open("w") as err:
-            self._process = subprocess.Popen(
+            self.process = subprocess.Popen(
                 [str(word) for word in command],
                 stdin=subprocess.DEVNULL,
                 stdout=out,
@@ -38,15 +38,23 @@ class Child:
             )
 
     @property
+    def stdout(self) -> str:
+        return self._out.read_text(errors="replace")
+
+    @property
+    def stderr(self) -> str:
+        return self._err.read_text(errors="replace")
+
+    @property
     def lines(self) -> list[str]:
         """The whole lines that it has printed so far."""
-        return self._out.read_text().split("\n")[:-1]
+        return self.stdout.split("\n")[:-1]
 
     def check(self) -> None:
         """Raises its last words if it has ended: as RealTimeError if it refused its budget."""
-        if (status := self._process.poll()) is not None:
-            said = self._err.read_text(errors="replace").strip()
-            cause = said.rpartition("streamcodec: error: ")[2][-300:] or f"status {status}"
+        if (status := self.process.poll()) is not None:
+            said = self.stderr.strip().rpartition("streamcodec: error: ")[2]
+            cause = said[-300:] or f"status {status}"
             kind = RealTimeError if "cannot be met" in cause else DeviceError
             raise kind(f"{self._name} stopped: {cause}")
 
@@ -54,10 +62,10 @@ class Child:
         return self
 
     def __exit__(self, *exception: object) -> None:
-        self._process.terminate()
+        self.process.terminate()
         try:
-            self._process.wait(_GRACE_S)
+            self.process.wait(_GRACE_S)
         except subprocess.TimeoutExpired:
-            self._process.kill()
-            self._process.wait()
+            self.process.kill()
+            self.process.wait()
         self._folder.cleanup()

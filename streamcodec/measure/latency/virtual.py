@@ -1,19 +1,15 @@
-"""A JACK server of our own, with a mic that gives the probe and a speaker that listens for it."""
+"""Two JACK clients: a mic that gives the probe, and a speaker that listens for it."""
 
-import secrets
-import time
 from collections.abc import Iterator
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, contextmanager
 from typing import Any
 
-from streamcodec.errors import DeviceError
-from streamcodec.measure.latency.child import STREAMCODEC, Child, require
+from streamcodec.measure.latency.child import STREAMCODEC, Child
 from streamcodec.measure.latency.probe import Probe
 from streamcodec.measure.latency.rig import Check, Coding
+from streamcodec.measure.latency.server import DummyServer
 
 SAMPLE_RATE = 48_000
-
-_START_S = 20
 
 
 class VirtualPair(ExitStack):
@@ -23,23 +19,13 @@ class VirtualPair(ExitStack):
 
     def __init__(self, period_frames: int) -> None:
         super().__init__()
-        require("jackd", "install JACK (Debian and Ubuntu: jackd2), or give --mic and --speaker")
         self.description = f"a virtual JACK pair at {SAMPLE_RATE} Hz, period {period_frames}"
         self.probe = Probe(SAMPLE_RATE)
         self.xruns: int | None = 0
-        self._name = f"streamcodec-{secrets.token_hex(4)}"
-        self.env = {
-            "JACK_DEFAULT_SERVER": self._name,
-            "JACK_NO_START_SERVER": "1",
-            "JACK_NO_AUDIO_RESERVATION": "1",
-        }
-        # Not synchronous: like a sound card, this server does not wait for a client that is late.
-        command = f"jackd -n {self._name} -R -d dummy -r {SAMPLE_RATE} -p {period_frames}"
         with ExitStack() as opened:
-            server = opened.enter_context(Child("jackd", command.split(), self.env))
-            self._connect(
-                *(opened.enter_context(self._client(n, server)) for n in (self.mic, self.speaker))
-            )
+            server = opened.enter_context(DummyServer(SAMPLE_RATE, period_frames))
+            self.env = server.env
+            self._connect(server.client(self.mic), server.client(self.speaker))
             self.push(opened.pop_all())
 
     @contextmanager
@@ -50,24 +36,6 @@ class VirtualPair(ExitStack):
             command += "--bitrate", str(coding.bitrate)
         with Child("the sender", command, self.env | {"STREAMCODEC_KEY": key}) as sender:
             yield sender.check
-
-    def _client(self, name: str, server: Child) -> closing[Any]:
-        try:
-            import jack
-        except ModuleNotFoundError:
-            raise DeviceError(
-                'the virtual pair needs JACK-Client: pip install ".[bench]"'
-            ) from None
-
-        jack.set_error_function(lambda message: None)  # it complains until the server is up
-        deadline = time.monotonic() + _START_S
-        while time.monotonic() < deadline:
-            server.check()
-            try:
-                return closing(jack.Client(name, servername=self._name, no_start_server=True))
-            except jack.JackOpenError:
-                time.sleep(0.05)
-        raise DeviceError(f"jackd did not start within {_START_S} s")
 
     def _connect(self, mic: Any, speaker: Any) -> None:
         said, heard = mic.outports.register("out"), speaker.inports.register("in")

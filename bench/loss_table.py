@@ -1,6 +1,7 @@
 """The loss table in docs/network.md: python bench/loss_table.py FOLDER
 
 Each clip is played three times over; the first lets the sender learn the path and is not scored.
+The exit status says whether the bars held: ahead everywhere, by half at 10% of random loss.
 """
 
 import ctypes
@@ -17,7 +18,7 @@ from streamcodec.measure.simulation import Simulation, losses, lossy_path
 from streamcodec.net.keys import Secret
 
 WIRE_KBPS, BUDGET_MS = 96, 120
-OUR_BITRATE = 65_000  # what is left of the wire after IP, UDP, our framing and the cipher's tag
+OUR_BITRATE = 68_000  # what is left of the wire after IP, UDP, our framing and the cipher's tag
 OPUS_FRAME = 960
 OPUS_BITRATE = WIRE_KBPS * 1000 - 50 * 8 * (20 + 8 + 12)  # less IP, UDP and RTP
 VOIP, AUDIO = 2048, 2049
@@ -79,9 +80,9 @@ def distance(clip, heard):
 
 def main(folder):
     clips = [load_clip(path) for path in find_clips(folder)]
-    print(
-        "| Loss | Our wire kb/s | Ours | Opus | Opus with FEC | Ours over the better | Worst clip |"
-    )
+    heads = "Loss", "Our wire kb/s", "Ours", "Opus", "Opus with FEC", "Ours over the better"
+    print(f"| {' | '.join(heads)} | Worst clip |")
+    held = True
     print("|---" * 7 + "|")
     for burst in (None, 3):
         for percent in (5, 10, 20):
@@ -96,10 +97,14 @@ def main(folder):
                 ]
                 own, *others = (1000 * distance(clip, heard) for heard in (ours, *peers))
                 rows.append((wire_kbps, own, *others, own / min(others)))
-            means = " | ".join(f"{geometric_mean(column):.2f}" for column in np.transpose(rows))
+            means = [geometric_mean(column) for column in np.transpose(rows)]
             label = f"{percent}%, {'in bursts' if burst else 'random'}"
-            print(f"| {label} | {means} | {max(row[-1] for row in rows):.2f} |", flush=True)
+            cells = (f"{figure:.2f}" for figure in (*means, max(row[-1] for row in rows)))
+            print(f"| {label} | {' | '.join(cells)} |", flush=True)
+            bar = 0.5 if (percent, burst) == (10, None) else 1
+            held &= means[0] <= WIRE_KBPS and means[-1] <= bar
+    return held
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]))
+    sys.exit(not main(Path(sys.argv[1])))

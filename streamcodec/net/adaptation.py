@@ -2,11 +2,14 @@
 
 from dataclasses import dataclass
 
+from streamcodec.codec.info import StreamInfo
 from streamcodec.net.message import MAX_COPY_DISTANCE, TICK_S, Report
 
 _LOSS_MEMORY_HOPS = 300
-_LOSS_FOR_COPIES = (0.004, 0.03, 0.08)  # from which one, two and three are worth their bits
-_COPY_SHARE = 0.17
+_MAX_COPIES = 3
+# Measured with Zimtohrli: distortion goes as the inverse square of the bitrate, and a concealed hop
+# has as much as if it were coded at this many bits a second a channel.
+_CONCEALED_BITRATE = 5000
 _STANDING_QUEUE_S = 0.03
 _HOPELESS_LOSS = 0.35
 _BACK_OFF, _RECOVERY, _LEAST_SHARE = 0.85, 1.015, 0.02  # for each report
@@ -19,6 +22,22 @@ class Plan:
     main: int
     copy: int
     count: int
+
+    @classmethod
+    def for_loss(cls, loss: float, total: int, least: int, count: int) -> "Plan":
+        """The split with the least `distortion`, for so many copies."""
+        if not count:
+            return cls(total, 0, 0)
+        ratio = (sum(loss**n for n in range(1, count + 1)) / count) ** (1 / 3)
+        copy = round(total * ratio / (1 + count * ratio))
+        copy = max(min(copy, (total - least) // count), least)
+        return cls(total - count * copy, copy, count)
+
+    def distortion(self, loss: float, channels: int) -> float:
+        """What to expect where packets are lost independently. A concealed hop has 1."""
+        concealed, worthless = loss ** (self.count + 1), _CONCEALED_BITRATE * channels
+        mended = (loss - concealed) * (worthless / self.copy) ** 2 if self.count else 0
+        return (1 - loss) * (worthless / self.main) ** 2 + mended + concealed
 
 
 class Adaptation:
@@ -54,14 +73,15 @@ class Adaptation:
     def distances(self, hop_seconds: float, most: int) -> list[int]:
         """How many hops back each copy reaches. Far apart, they outlast a burst."""
         room = min(int(self.room_s / hop_seconds), MAX_COPY_DISTANCE)
-        count = min(sum(self.loss > least for least in _LOSS_FOR_COPIES), room, most)
+        count = min(room, most)
         return [room * (number + 1) // count for number in range(count)]
 
 
-def plan(paths: list[Adaptation], bitrate: int, least: int, hop_seconds: float) -> Plan:
-    """One encoding serves every receiver, so the worst path sets it."""
+def plan(paths: list[Adaptation], bitrate: int, least: int, info: StreamInfo) -> Plan:
+    """One encoding serves every receiver, so the worst path that has room for copies sets it."""
     total = max(round(bitrate * min((path.share for path in paths), default=1)), least)
-    copy = max(round(total * _COPY_SHARE), least)
-    most = total // copy - 1
-    count = max((len(path.distances(hop_seconds, most)) for path in paths), default=0)
-    return Plan(total - count * copy, copy, count)
+    affordable = min(total // least - 1, _MAX_COPIES)
+    offers = [(path.loss, len(path.distances(info.hop_seconds, affordable))) for path in paths]
+    loss, most = max((offer for offer in offers if all(offer)), default=(0, 0))
+    plans = (Plan.for_loss(loss, total, least, count) for count in range(most + 1))
+    return min(plans, key=lambda each: each.distortion(loss, info.channels))

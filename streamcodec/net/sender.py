@@ -212,7 +212,7 @@ class Sender:
         if self._bitrate is None or least is None:
             return None
         paths = [link.adaptation for link in self._links if link.ready]
-        chosen = plan(paths, self._bitrate, least, self.info.hop_seconds)
+        chosen = plan(paths, self._bitrate, least, self.info)
         self._encoder.bitrate, self._copy_count = chosen.main, chosen.count
         return chosen.copy if chosen.count else None
 

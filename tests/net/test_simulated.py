@@ -134,10 +134,10 @@ def test_reordering_and_duplicates_cost_nothing():
 
 
 def test_copies_mend_loss_within_the_same_bitrate():
-    call = Call(lossy_path(losses(np.random.default_rng(0), 0.1)), 120, bitrate=64_000)
-    call.hear(12)
+    call = Call(lossy_path(losses(np.random.default_rng(0), 0.2)), 120, bitrate=64_000)
+    call.hear(8)
     stats = call.receiver.stats
-    assert stats.lost == pytest.approx(0.1 * stats.hops, rel=0.3)
+    assert stats.lost == pytest.approx(0.2 * stats.hops, rel=0.3)
     assert stats.recovered > 0.9 * stats.lost
     assert stats.concealed == stats.lost - stats.recovered
     assert call.sender.stats.payload_kbps < 64 * 1.03

@@ -21,6 +21,7 @@ sys.path.insert(0, str(Path(__file__).parent.parent / "tests"))
 from support import MIC_AUDIO, JackServer, Process, lag_and_likeness, wait_for
 
 TUNSETIFF, IFF_TUN_NO_PI = 0x400454CA, 0x1001
+SETTLING_REPORTS = 10  # one comes each second
 minutes = float(sys.argv[1]) if len(sys.argv) > 1 else 10
 loss = float(sys.argv[2]) / 100 if len(sys.argv) > 2 else 0.05
 
@@ -66,15 +67,20 @@ with ExitStack() as stack:
 
     wait_for(lambda: all(room.listen(0.2)[1].any() for room in rooms))
     likeness = []
-    while len(ends[0].reports) < 60 * minutes:
+    while len(ends[0].reports) <= SETTLING_REPORTS + 60 * minutes:
+        for end in ends:
+            end.check()
         for room, other in zip(rooms, rooms[::-1], strict=True):
             likeness.append(lag_and_likeness(room.listen(0.25)[1], np.tile(other.mic, 2))[1])
         rooms[0].listen(4)
     print(f"{np.mean(np.array(likeness) > 0.9):.1%} of {len(likeness)} excerpts match the far mic")
-    for end in ends:
-        latencies = [report["received"]["latency_ms"] for report in end.reports[10:]]
-        print(
-            f"latency, 1st to 99th percentile: {np.percentile(latencies, [1, 99])}", end.reports[-1]
-        )
+    counts = "hops", "lost", "recovered", "concealed", "underruns"
+    print(f"| End | Latency ms, p1 to p99 | {' | '.join(map(str.capitalize, counts))} |")
+    print("|---" * (2 + len(counts)) + "|")
+    for role, end in zip(("Listener", "Caller"), ends, strict=True):
+        reports = [report["received"] for report in end.reports[SETTLING_REPORTS:]]
+        low, high = np.percentile([report["latency_ms"] for report in reports], [1, 99])
+        totals = (str(reports[-1][count] - reports[0][count]) for count in counts)
+        print(f"| {role} | {low:.1f} to {high:.1f} | {' | '.join(totals)} |")
     for end in ends:
         end.finish(interrupt=True)

@@ -4,7 +4,7 @@ import functools
 import os
 import platform
 
-import cpuinfo
+import cpuinfo  # type: ignore[import-untyped]
 
 
 @functools.cache

@@ -34,7 +34,7 @@ class DummyServer(ExitStack):
     def client(self, name: str) -> Any:
         """A `jack.Client`, once the server is up. It is closed with the server."""
         try:
-            import jack
+            import jack  # type: ignore[import-untyped]
         except ModuleNotFoundError:
             raise DeviceError(
                 'the virtual pair needs JACK-Client: pip install ".[bench]"'

@@ -1,5 +1,6 @@
 """Feeding a speaker, and knowing when what it is fed will be heard."""
 
+import math
 import time
 from typing import Self
 
@@ -9,7 +10,8 @@ from streamcodec.live.devices import POLL_S, Device, DeviceStream
 from streamcodec.net.clock import RecentLeast
 
 _REACTION_S = 2 * POLL_S  # for the feeding loop to wake and make up a hop
-_UNKNOWN_PERIOD_S = 0.05
+_MAX_LEAD_S = 0.1
+_RELAPSE_S = 1.0
 
 
 class Speaker:
@@ -23,6 +25,7 @@ class Speaker:
         self._stream = DeviceStream("speaker", device, [*range(1, self.channels + 1)])
         self._written = 0
         self._clock = RecentLeast()
+        self._lead_s, self._started_at = 0.0, -math.inf
 
     @property
     def latency_s(self) -> float:
@@ -71,11 +74,19 @@ class Speaker:
         return self._stream.ring.read_available / self.sample_rate
 
     def _start(self) -> None:
-        """Starts on some silence, and waits for the device to take some: that sets the clock."""
+        """Starts on some silence, and waits for the device to take some: that sets the clock.
+
+        On a busy machine a short silence runs out before this loop next wakes, again and again.
+        So each start that comes soon after another has twice as much.
+        """
         self.starts += 1
         self._written, self._clock = self._stream.ring.read_available, RecentLeast()
-        seconds = 2 * (self._period_s or _UNKNOWN_PERIOD_S) + _REACTION_S
-        self.write(np.zeros((round(seconds * self.sample_rate), self.channels)))
+        now, least_s = time.perf_counter(), 2 * (self._period_s or _MAX_LEAD_S / 2) + _REACTION_S
+        relapse = now - self._started_at < _RELAPSE_S
+        self._lead_s = max(min(2 * self._lead_s, _MAX_LEAD_S) if relapse else 0, least_s)
+        self._started_at = now
+        frames = max(round(self._lead_s * self.sample_rate) - self._written, 0)
+        self.write(np.zeros((frames, self.channels)))
         self._stream.start()
         while self._stream.ring.read_available == self._written:
             self._stream.watch(0)

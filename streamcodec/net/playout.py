@@ -32,6 +32,7 @@ class Playout:
     """Attributes:
     latency_s: What the latest audio really got, from capture to the ear.
     drift: How much faster the sender's audio clock runs than the listener's.
+    extra_margin_s: The allowance for a busy machine. Underruns raise it, and it wears off.
     """
 
     _resampler: Resampler  # a new one for each start
@@ -53,7 +54,7 @@ class Playout:
         self._rate = sample_rate
         self._mix = _mix_matrix(stream.info.channels, channels)
         self._in_step = False
-        self._extra_margin_s = 0.0
+        self.extra_margin_s = 0.0
         self._frames_out = 0
         self._drift_from: tuple[float, float] | None = None
         source_rate = stream.info.sample_rate
@@ -64,14 +65,14 @@ class Playout:
         if self._budget_s is not None:
             return self._budget_s
         stream = self._stream
-        margin_s = _JITTER_HEADROOM * stream.jitter_s + _MARGIN_S + self._extra_margin_s
+        margin_s = _JITTER_HEADROOM * stream.jitter_s + _MARGIN_S + self.extra_margin_s
         return stream.arrival_s + margin_s + ready_s
 
     def interrupted(self) -> None:
         """The output ran dry."""
         if self._in_step:
-            self._extra_margin_s = min(
-                self._extra_margin_s + _MARGIN_PER_UNDERRUN_S, _MAX_EXTRA_MARGIN_S
+            self.extra_margin_s = min(
+                self.extra_margin_s + _MARGIN_PER_UNDERRUN_S, _MAX_EXTRA_MARGIN_S
             )
         self._in_step = False
 
@@ -99,7 +100,7 @@ class Playout:
             audio = self._decode(True)
             return self._output(audio * self._fade(len(audio))[::-1], 0)
         self.latency_s.add(latency_s)
-        self._extra_margin_s = max(self._extra_margin_s - _MARGIN_FALL * hop_s, 0)
+        self.extra_margin_s = max(self.extra_margin_s - _MARGIN_FALL * hop_s, 0)
         self._measure_drift(heard_at)
         if auto and not buffer.ready and late_s < -hop_s / 2:
             return self._output(self._decode(False), 0)  # packets have been later than this of late

@@ -28,7 +28,7 @@ from streamcodec.net.transport import Port, listen
 log = logging.getLogger(__name__)
 
 _WAIT_S = 0.005
-_MAX_CAUTION_S = 0.005
+_CAUTION_S, _MAX_CAUTION_S = 0.005, 0.015  # more would leave no room for copies
 _RECORDING_PATIENCE_S = 1.0
 _VANISHED_S = 10.0
 
@@ -173,9 +173,7 @@ class Receiver:
         The output must have it by `due_at`, which is at most `playback_s` before it is heard.
         """
         self._playback_s = playback_s
-        # Waiting to the last moment for a packet risks an underrun: only a tight budget does it.
-        spare_s = self._spare_s(self._stream) if self._stream else math.inf
-        self._caution_s = min(max(spare_s / 2, 0), _MAX_CAUTION_S)
+        self._caution_s = self._affordable_caution_s()
         if urgent := self._clock() >= due_at - self._caution_s:
             self.poll()  # the packet may have come this moment
         audio = self._play(heard_at, urgent)
@@ -237,6 +235,18 @@ class Receiver:
         if self._recording:
             return self._patience_s - stream.arrival_s
         return self._spare_s(stream) + stream.jitter_s / 2 - self._caution_s
+
+    def _affordable_caution_s(self) -> float:
+        """How long before the output's deadline to give a missing packet up.
+
+        Waiting to the last moment risks an underrun, so only a tight budget does it. Once there
+        have been underruns, it is worth concealing packets that are merely slow.
+        """
+        if not (stream := self._stream):
+            return _CAUTION_S
+        spare_s = self._spare_s(stream)
+        after_underruns_s = min(self._playout.extra_margin_s, (spare_s + stream.jitter_s) / 2)
+        return min(max(min(spare_s / 2, _CAUTION_S), after_underruns_s, 0), _MAX_CAUTION_S)
 
     def _spare_s(self, stream: Stream) -> float:
         """How long even the slowest recent packet could have waited."""

@@ -210,17 +210,25 @@ def test_audio_that_is_refused_is_not_sent_in_part():
     assert sender.stats.seconds == 0
 
 
-@pytest.mark.parametrize(("latency_ms", "early_ms"), [(52, (0, 2.5)), (120, (4.5, 5.5))])
-def test_a_missing_packet_is_waited_for_longest_when_the_budget_is_tight(latency_ms, early_ms):
+@pytest.mark.parametrize(
+    ("latency_ms", "underruns", "early_ms"),
+    [(52, 0, (0, 2.5)), (120, 0, (4.5, 5.5)), (120, 2, (9.5, 10.5)), (120, 6, (14.5, 15.5))],
+)
+def test_a_missing_packet_is_given_up_sooner_with_a_wide_budget_and_after_underruns(
+    latency_ms, underruns, early_ms
+):
     call = Call(latency_ms=latency_ms)
-    call.hear(2)
+    call.hear(1)
+    for _ in range(underruns):
+        call.receiver.underran()
+        call.hear(0.2)
     receiver, now = call.receiver, call.now
     heard_at = now + len(receiver._unread) / 48_000 + 0.005
     while (audio := receiver.produce(heard_at, now + 1, 0.005)) is not None:
         heard_at += len(audio) / 48_000
     left_ms = next(
         ms
-        for ms in np.arange(10, -0.1, -0.25)
+        for ms in np.arange(20, -0.1, -0.25)
         if receiver.produce(heard_at, now + ms / 1000, 0.005) is not None
     )
     assert early_ms[0] <= left_ms <= early_ms[1]

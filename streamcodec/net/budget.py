@@ -1,7 +1,6 @@
 """Warming the codec up, and refusing in advance what cannot be done in time."""
 
 import math
-import statistics
 from collections.abc import Callable, Iterable
 from typing import TypeVar
 
@@ -93,7 +92,8 @@ def _checked_pace(
         start = clock()
         step(item)
         times.append(clock() - start)
-    seconds = statistics.median_low(times)
+    # Cold caches and other programs only add time. The very quickest step may have made no packet.
+    seconds = sorted(times)[1]
     if seconds > _MAX_LOAD * info.hop_seconds:
         fit = int(_MAX_LOAD * info.hop_seconds / seconds * info.channels)
         remedy = f"at most {fit} channel(s), chosen with --input-channels" if fit else "a GPU"

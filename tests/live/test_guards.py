@@ -58,3 +58,9 @@ def test_a_model_too_slow_for_the_machine_is_refused_with_what_would_work():
         sc.RealTimeError, match=r"takes 30.0 ms.*at most 1 channel.*--model standard"
     ):
         time_encoding(encoder.info, encoder.model, None, lambda: next(ticks))
+
+
+def test_a_few_slow_hops_at_the_start_do_not_count_against_the_machine():
+    encoder, hops_s = sc.Encoder(), (0.5, 0.03, 0.001, 0.04, 0.002, 0.03)
+    clock = iter([reading for hop_s in hops_s for reading in (0, hop_s)]).__next__
+    assert time_encoding(encoder.info, encoder.model, None, clock) == 0.002

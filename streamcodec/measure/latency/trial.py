@@ -16,7 +16,7 @@ CLEAN_PERCENT = 0.1
 
 _READ_EVERY_S = 0.1  # often, so that no reading holds up the audio for long
 _START_S = 45
-_SETTLE_S, _AUTO_SETTLE_S = 1, 6  # `auto` remembers the start's jitter for four seconds
+_SETTLE_S = 6  # the start's jitter is remembered for four seconds, and its error resampled away
 
 
 @dataclass(frozen=True)
@@ -84,8 +84,7 @@ def measure(
     with network.before(port) as entry, chain.run((entry, port), budget_ms) as running:
         if not (_probe_returns(rig, running) or give_up):
             raise DeviceError(f"the probe did not come back through {rig.description}")
-        settle_s = _AUTO_SETTLE_S if budget_ms is None else _SETTLE_S
-        _listen(rig, running, round(settle_s / WINDOW_S))
+        _listen(rig, running, math.ceil(min(_SETTLE_S, seconds) / WINDOW_S))
         running.mark()
         rig.probe.delays_ms()
         before = rig.xruns

@@ -65,7 +65,7 @@ def add_speaker(parser: ArgumentParser) -> None:
     )
     parser.add_argument(
         "--latency",
-        type=_latency,
+        type=latency,
         metavar="MS",
         help="the delay from mic to speaker, or auto for the least that plays cleanly (auto)",
     )
@@ -117,7 +117,7 @@ def _bitrate(text: str) -> int:
         raise ArgumentTypeError(f"{text!r} is not a bitrate such as 48k or 48000") from None
 
 
-def _latency(text: str) -> float | None:
+def latency(text: str) -> float | None:
     try:
         return None if text == "auto" else float(text)
     except ValueError:

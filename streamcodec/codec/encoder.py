@@ -76,7 +76,7 @@ class Encoder:
         return self._packets(self._checked(samples))
 
     def encode_many(self, samples: ArrayLike, threads: int | None = None) -> list[Packet]:
-        """Faster for a minute or so of audio: it goes in runs side by side, by default on every core.
+        """For a minute or so of audio: runs of it go side by side, by default on every core.
 
         The packets keep the same promises as those of `encode`, but are not the same.
         """

@@ -26,7 +26,7 @@ def mid_side_score(reference: np.ndarray, decoded: np.ndarray) -> float:
 
 
 def visqol_score(reference: np.ndarray, decoded: np.ndarray) -> float:
-    """The mean over the channels that are not silent, since ViSQOL's own downmix misranks stereo."""
+    """The mean over the channels that are not silent: ViSQOL's own downmix misranks stereo."""
     pairs = zip(reference.T.astype(np.float64), decoded.T.astype(np.float64), strict=True)
     threads = torch.get_num_threads()
     scores = [_visqol().measure_from_arrays(a, b, RATE).moslqo for a, b in pairs if a.any()]

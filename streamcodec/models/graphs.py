@@ -65,6 +65,7 @@ class _Graph:
             return function(*views(self._pinned.to(stream.device, non_blocking=True)))
 
         self._graph, self._stream = torch.cuda.CUDAGraph(), stream
+        stream.wait_stream(torch.cuda.current_stream(stream.device))  # for the weights
         with torch.cuda.stream(stream):
             output = result().cpu().pin_memory()  # a first run lets the libraries set themselves up
             self._graph.capture_begin(capture_error_mode="thread_local")

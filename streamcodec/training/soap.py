@@ -19,7 +19,7 @@ _LONGEST_ROTATED = 320
 
 
 class Soap(torch.optim.Optimizer):
-    """Each group is one parameter. With `rotate` it is a stack of matrices; the rest get plain Adam."""
+    """A group is one parameter: with `rotate` a stack of matrices, and otherwise plain Adam's."""
 
     def __init__(self, groups: Iterable[dict[str, Any]]) -> None:
         super().__init__(groups, {"lr": 0.0, "rotate": False, "decay": 0.0, "count": 0})

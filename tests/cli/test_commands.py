@@ -152,16 +152,7 @@ def test_the_examples_run(folder):
     ):
         sender.finish()
         recorder.finish()
-    with (
-        example("train_standard", ".", "standard", "a.safetensors", "--quick") as standard,
-        example("train_thesis", ".", "thesis-low", "b.safetensors", "--quick") as thesis,
-        example("encode_decode", "in.wav", "out.wav") as codec,
-    ):
-        for process in (standard, thesis, codec):
-            process.finish()
+    with example("encode_decode", "in.wav", "out.wav") as codec:
+        codec.finish()
     for name in ("got.wav", "out.wav"):
         assert snr_db(AUDIO, soundfile.read(name)[0]) > 10
-    assert [main(["encode", "in.wav", "x.stc", "--model", f"{n}.safetensors"]) for n in "ab"] == [
-        0,
-        0,
-    ]

@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from streamcodec.entropy import huffman, integers
+from streamcodec.entropy import huffman, integers, trellis
 from streamcodec.models.catalogue import load_model
 
 
@@ -45,7 +45,7 @@ def test_tuples_and_runs_come_within_three_per_cent_of_the_ideal_length(highest)
     scales = 2 ** ((np.arange(integers.CLASSES) - integers.UNIT_CLASS) / 4)[:, None]
     edges = (np.arange(integers.HISTOGRAM_BINS) << integers.SHIFTS[:, None]) - 0.5
     odds = -np.diff(np.exp(-edges.clip(0) / scales), append=0) + 1e-12
-    book = integers.make_codebook(*integers.design_tables(odds))
+    book = integers.make_codebook(*integers.design_tables(odds[None]))
     classes = rng.integers(4, highest, 50_000)
     scale = scales[classes, 0]
     values = np.rint(rng.laplace(0, scale)).astype(np.int64)
@@ -55,3 +55,24 @@ def test_tuples_and_runs_come_within_three_per_cent_of_the_ideal_length(highest)
         integers.code_integers(np.zeros(10**5, np.uint8), 0, True, values, classes, book)
         < 1.03 * ideal
     )
+
+
+def scalar_cost(values, step):
+    counts = np.rint(values / step)
+    chances = np.unique(counts, return_counts=True)[1] / len(counts)
+    error = np.mean((values - counts * step) ** 2)
+    return error / trellis.PRICE - chances @ np.log2(chances)
+
+
+@pytest.mark.parametrize("number", [18, 22, 27])
+def test_the_trellis_in_real_bits_beats_any_plain_step_at_its_entropy(number):
+    model, count = load_model("standard", "cpu"), 20_000
+    scale = 1.2 * 2 ** ((number + 0.5 - integers.UNIT_CLASS) / 4)
+    values = np.random.default_rng(0).normal(0, scale, count).astype(np.float32)
+    classes, costs = np.full(count, number), model.networks.weights["encoder.costs"]
+    counts = trellis.quantise(values, classes, costs, trellis.PRICE)
+    buffer = np.zeros(count, np.uint8)
+    bits = integers.code_integers(buffer, 0, True, counts, classes, model.tables.residual)
+    error = np.mean((values - trellis.points(counts, classes)[0] / 2) ** 2)
+    plain = min(scalar_cost(values, step) for step in np.linspace(0.5, 1.5, 11))
+    assert error / trellis.PRICE + bits / count < plain

@@ -1,6 +1,7 @@
 """A packet has the same symbols on every machine."""
 
 import hashlib
+import itertools
 import json
 import os
 import subprocess
@@ -11,13 +12,15 @@ import msgpack
 import numpy as np
 import pytest
 import torch
-from streamcodec.models.standard.inference import TorchNetworks, checked_weights
 from support import MODELS, decode, encode, recording, snr_db
 
 import streamcodec as sc
 from streamcodec.models.catalogue import SHIPPED, load_model
+from streamcodec.models.graphs import Graphs
+from streamcodec.models.standard import context, cuda
 from streamcodec.models.standard.decoder import StandardDecoder
 from streamcodec.models.standard.geometry import geometry_of
+from streamcodec.models.standard.weights import checked_weights
 from streamcodec.models.store import read_model, save_model
 from streamcodec.models.thesis import payload
 
@@ -26,23 +29,40 @@ AUDIO = recording(0.35, 3)
 needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")
 
 
-def symbols_digest(name, packets, torch_device=None):
+class TorchOnCpu:
+    """Runs what a GPU's graphs would, through torch's CPU kernels."""
+
+    def run(self, name, function, *arrays):
+        return function(*map(torch.from_numpy, arrays)).contiguous().numpy()
+
+
+def torch_networks(name, device):
+    geometry = geometry_of(load_model(name, "cpu").hop)
+    weights = checked_weights(read_model(SHIPPED[name])[1], geometry)
+    weights = {key: weight.numpy() for key, weight in weights.items()}
+    graphs = Graphs(torch.device(device)) if device == "cuda" else TorchOnCpu()
+    return cuda.CudaNetworks(weights, geometry, torch.device(device), graphs)
+
+
+def symbols_digest(name, packets, torch_device=None, streams=1):
+    """Of the last of so many streams, which all get the same packets."""
     model, digest = load_model(name, "cpu"), hashlib.sha256()
     if name.startswith("thesis"):
         for packet in packets:
             for code in payload.unpack(packet.payload, model.tables, 3):
                 digest.update(code.norm_code.to_bytes(2) + code.symbols.tobytes())
         return digest.hexdigest()
-    networks = model.networks
-    if torch_device:
-        geometry = geometry_of(model.hop)
-        weights = checked_weights(read_model(SHIPPED[name])[1], geometry)
-        networks = [TorchNetworks(weights, geometry, n, torch_device) for n in range(len(networks))]
+    networks = torch_networks(name, torch_device) if torch_device else model.networks
     decoder = StandardDecoder(networks, model.tables, 48_000, 3)
+    state = decoder.start(streams)
     for packet in packets:
-        for group in decoder.read(packet.payload, packet.fresh).values():
-            for array in (group.latents, group.cells, group.residual):
-                digest.update(array.astype("<i4").tobytes())
+        walk, sound = decoder.read(
+            state, [packet.payload] * streams, np.full(streams, packet.fresh)
+        )
+        assert sound.all()
+        exact = [(c.cells[-2:, :, : context.COUPLING], c.halves[-2:]) for c in walk.channels]
+        for array in (state["latents"][-1], *exact[0], *exact[1]):
+            digest.update(array.astype("<i4").tobytes())
     return digest.hexdigest()
 
 
@@ -78,7 +98,7 @@ def test_golden_packets_give_their_symbols_and_their_audio(name):
 @pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=needs_cuda)])
 def test_torchs_kernels_give_the_same_symbols(name, device):
     _, packets, digest = golden(name)
-    assert symbols_digest(name, packets, torch.device(device)) == digest
+    assert symbols_digest(name, packets, device, streams=5) == digest
 
 
 @pytest.mark.parametrize(
@@ -92,7 +112,7 @@ def test_torchs_kernels_give_the_same_symbols(name, device):
 def test_other_cpu_kernels_and_thread_counts_give_the_same_symbols(environment):
     script = (
         "import json, torch, test_exactness as t; packets = t.golden('standard')[1]; "
-        "print(json.dumps([t.symbols_digest('standard', packets, d) for d in (None, 'cpu')]))"
+        "print(json.dumps([t.symbols_digest('standard', packets, d, 5) for d in (None, 'cpu')]))"
     )
     path = os.pathsep.join(map(str, (GOLDEN.parent, GOLDEN.parent.parent)))
     env = os.environ | environment | {"PYTHONPATH": path}
@@ -102,15 +122,15 @@ def test_other_cpu_kernels_and_thread_counts_give_the_same_symbols(environment):
     assert json.loads(printed.stdout) == [golden("standard")[2]] * 2
 
 
-def test_batch_size_changes_no_prediction():
-    rng, geometry = np.random.default_rng(0), geometry_of(1024)
-    compiled = load_model("standard", "cpu").networks[0]
-    weights = checked_weights(read_model(SHIPPED["standard"])[1], geometry)
-    plain = TorchNetworks(weights, geometry, 0, torch.device("cpu"))
-    context = rng.integers(-255, 256, (4096, len(weights["residual.0.0.w"]))).astype(np.float32)
-    whole = compiled.predict_residual(0, context)
-    for networks, rows in ((compiled, 8), (plain, 1), (plain, 37), (plain, 4096)):
-        assert np.array_equal(networks.predict_residual(0, context[:rows]), whole[:rows])
+@pytest.mark.parametrize("streams", [2, 7, 33])
+def test_batch_size_changes_no_symbol(streams):
+    _, packets, digest = golden("standard")
+    assert symbols_digest("standard", packets, streams=streams) == digest
+
+
+def test_no_entry_of_a_look_up_table_is_near_a_tie():
+    for table in (context.UNROUNDED_SEEN, context.UNROUNDED_LOGS):
+        assert np.abs(table % 1 - 0.5).min() > 1e-6
 
 
 def test_weights_that_could_round_are_refused(tmp_path):
@@ -128,3 +148,20 @@ def test_cpu_and_gpu_read_each_others_packets(name, writer, reader):
     info, packets = encode(AUDIO, model=name, device=writer, chained=True)
     assert snr_db(decode(info, packets, device=writer), decode(info, packets, device=reader)) > 50
     assert snr_db(AUDIO, decode(info, packets, device=reader)) > 12
+
+
+@needs_cuda
+@pytest.mark.parametrize("name", ["standard", "lowdelay"])
+@pytest.mark.parametrize(("writer", "reader"), [("cuda", "cpu"), ("cpu", "cuda")])
+def test_cpu_and_gpu_read_each_others_batches(name, writer, reader):
+    encoder = sc.BatchEncoder(48_000, 3, name, writer, chained=True, threads=4)
+    decoders = [sc.BatchDecoder(encoder.info, device=d, threads=4) for d in (writer, reader)]
+    hop, keys = encoder.info.hop, range(50)
+    for coder, key in itertools.product((encoder, *decoders), keys):
+        coder.add(key)
+    for start in range(0, 8 * hop, hop):
+        packets = encoder.encode({key: AUDIO[start + 99 * key :][:hop] for key in keys})
+        own, other = (np.stack([*decoder.decode(packets).values()]) for decoder in decoders)
+        np.testing.assert_allclose(own, other, atol=1e-4)
+    assert not any(decoder.concealed(key) for decoder in decoders for key in keys)
+    assert snr_db(AUDIO[start - hop :][:hop], other[0]) > 10

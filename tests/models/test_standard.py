@@ -97,7 +97,9 @@ def test_empty_bands_get_neither_bits_nor_noise():
     assert power[hz > 6000].mean() < 1e-5 * power[hz < 3800].mean()
     reader = load_model("standard", "cpu").frame_decoder(48_000, 1)
     packets = encode(narrow, bitrate=32_000)[1][3:-3]
-    sent = np.array([reader.read(packet.payload, True)[0].residual[0] for packet in packets]) != 0
+    fresh = np.ones(len(packets), bool)
+    walk, _ = reader.read(reader.start(len(packets)), [packet.payload for packet in packets], fresh)
+    sent = walk.channels[0].halves != 0
     assert sent[:, 256:].sum() < 0.001 * sent[:, :256].sum()  # above and below 6 kHz
 
 

@@ -1,3 +1,6 @@
+"""The training loops and what they are made of. test_command.py has whole runs."""
+
+import itertools
 from dataclasses import replace
 
 import numpy as np
@@ -8,15 +11,31 @@ from support import noise, recording, snr_db
 
 from streamcodec.errors import InputError
 from streamcodec.measure.roundtrip import round_trip
+from streamcodec.models.catalogue import SHIPPED, load_model
+from streamcodec.models.standard import context, synthesis
+from streamcodec.models.standard.geometry import Plane, geometry_of
+from streamcodec.models.standard.header import HEADER
+from streamcodec.models.standard.tensors import TensorNetworks
+from streamcodec.models.store import read_model
+from streamcodec.training import run
 from streamcodec.training.checkpoint import Checkpoint
 from streamcodec.training.data import Excerpts, find_recordings
 from streamcodec.training.standard import recipes as standard_recipes
-from streamcodec.training.standard import train as standard_train
+from streamcodec.training.standard.batch import Batches
+from streamcodec.training.standard.coding import planes_of
+from streamcodec.training.standard.export import exported, imported
+from streamcodec.training.standard.gates import Probe, gated_cost
 from streamcodec.training.standard.hearing import Hearing
 from streamcodec.training.standard.noise import smooth_noise
+from streamcodec.training.standard.parameters import parameters_of, weights_of
+from streamcodec.training.standard.playback import Playback
+from streamcodec.training.standard.train import train_standard
 from streamcodec.training.thesis.recipes import RECIPES
 from streamcodec.training.thesis.train import train_thesis
 
+CPU = torch.device("cpu")
+LOWDELAY = replace(standard_recipes.RECIPES["lowdelay"].on(CPU), mono_clips=2, stereo_clips=2)
+GEOMETRY = geometry_of(256)
 THESIS = replace(
     RECIPES["thesis-low"],
     primer_epochs=2,
@@ -30,12 +49,22 @@ THESIS = replace(
 @pytest.fixture
 def excerpts(tmp_path):
     soundfile.write(tmp_path / "tabla.flac", recording(4, 2), 48_000)
-    (tmp_path / "notes.txt").write_text("not audio")
     return Excerpts(find_recordings(tmp_path))
 
 
+@pytest.fixture
+def weights():
+    return imported(read_model(SHIPPED["lowdelay"])[1], GEOMETRY)
+
+
+@pytest.fixture
+def batch(excerpts, weights):
+    batches = Batches(excerpts, LOWDELAY.lasting(4), weights | {"daring": torch.tensor(99.0)}, [0])
+    return next(b for b in batches if b.chained.any()).to(CPU)
+
+
 def stop_after(monkeypatch, saves):
-    save, left = Checkpoint.save, iter(range(saves - 1, -99, -1))
+    save, left = Checkpoint.save, itertools.count(saves - 1, -1)
 
     def save_then_stop(self, **state):
         save(self, **state)
@@ -43,33 +72,107 @@ def stop_after(monkeypatch, saves):
             raise KeyboardInterrupt
 
     monkeypatch.setattr(Checkpoint, "save", save_then_stop)
+    monkeypatch.setattr(run, "CHECKPOINT_EVERY_S", 0)
 
 
 def test_thesis_training_learns_and_resumes_to_the_same_weights(tmp_path, excerpts, monkeypatch):
-    losses = train_thesis(excerpts, THESIS, tmp_path / "straight", "cpu")
-    assert losses[1] < losses[0]
+    history = train_thesis(excerpts, THESIS, tmp_path / "straight", CPU)
+    assert history[1]["loss"] < history[0]["loss"]
     stop_after(monkeypatch, 5)
     with pytest.raises(KeyboardInterrupt):
-        train_thesis(excerpts, THESIS, tmp_path / "resumed", "cpu")
+        train_thesis(excerpts, THESIS, tmp_path / "resumed", CPU)
     with pytest.raises(InputError, match="other settings"):
-        train_thesis(excerpts, replace(THESIS, seed=1), tmp_path / "resumed", "cpu")
-    assert train_thesis(excerpts, THESIS, tmp_path / "resumed", "cpu") == losses
+        train_thesis(excerpts, replace(THESIS, seed=1), tmp_path / "resumed", CPU)
+    assert train_thesis(excerpts, THESIS, tmp_path / "resumed", CPU) == history
     assert (tmp_path / "resumed").read_bytes() == (tmp_path / "straight").read_bytes()
     assert round_trip(recording(0.1), 48_000, tmp_path / "resumed").audio.shape == (4800, 1)
 
 
-@pytest.mark.parametrize("name", ["standard", "lowdelay"])
-def test_standard_training_resumes_and_gives_a_model_that_codes(
-    tmp_path, excerpts, monkeypatch, name
-):
-    recipe = replace(standard_recipes.RECIPES[name], steps=6, warm_excerpts=10, table_batches=2)
-    monkeypatch.setattr(standard_train, "_STEPS_PER_CHECKPOINT", 3)
-    stop_after(monkeypatch, 1)
+def test_standard_training_resumes_and_leaves_torch_as_it_was(tmp_path, excerpts, monkeypatch):
+    start, out = read_model(SHIPPED["lowdelay"])[1], tmp_path / "model"
+    recipe = LOWDELAY.for_fine_tuning(1).lasting(4)
+    stop_after(monkeypatch, 2)
     with pytest.raises(KeyboardInterrupt):
-        standard_train.train_standard(excerpts, recipe, tmp_path / "model")
-    assert len(standard_train.train_standard(excerpts, recipe, tmp_path / "model")) == 2
-    audio = recording(0.5)
-    assert snr_db(audio, round_trip(audio, 48_000, tmp_path / "model", 96_000).audio) > 10
+        train_standard(excerpts, recipe, out, CPU, start)
+    assert [point["step"] for point in train_standard(excerpts, recipe, out, CPU, start)] == [
+        1,
+        2,
+        3,
+        4,
+    ]
+    assert torch.get_float32_matmul_precision() == "highest"
+    assert snr_db(recording(0.5), round_trip(recording(0.5), 48_000, out).audio) > 15
+
+
+def test_a_model_file_goes_to_parameters_and_back_unchanged(weights, batch):
+    before = read_model(SHIPPED["lowdelay"])[1]
+    after = exported(weights_of(parameters_of(weights)), GEOMETRY, [batch])
+    for name in weights:
+        if name.endswith((".w", ".b")):
+            assert torch.equal(before[name], after[name]), name
+        else:
+            torch.testing.assert_close(
+                before[name].float(), after[name].float(), rtol=0.01, atol=0.05
+            )
+
+
+def test_training_hears_what_the_real_synthesis_would_play(batch):
+    hops, rows = batch.segments.picks.shape[1], len(batch.fill)
+    errors = torch.from_numpy(noise(2, 1, 1)[: rows * 256]).view(1, rows, 256)
+    played = (
+        Playback(GEOMETRY, CPU).audio(batch, batch.analysed.coefficients + errors) - batch.audio
+    )
+
+    last_pair = [slice(batch.firsts - hops, batch.firsts), slice(rows - hops, rows)]
+    headers = np.zeros(hops, HEADER)
+    headers["left"], headers["right"], headers["split"] = batch.segments.picks[-1].T
+    headers["angles"] = (batch.segments.turns[-1] * 32 / np.pi).round()
+    spectra = torch.stack([errors[0, own] * batch.scales[own, None] for own in last_pair], dim=1)
+    frames = synthesis.to_frames(spectra.numpy(), headers, GEOMETRY.transform, GEOMETRY.band_edges)
+    expected = np.zeros((2, batch.audio.shape[1]), np.float32)
+    for number, frame in enumerate(frames):
+        expected[:, 896 + 256 * number :][:, :512] += frame
+    assert snr_db(expected, played[0, [len(batch.segments.picks) - 1, -1]].numpy()) > 80
+
+
+def test_training_shows_the_networks_the_planes_that_a_stream_does(weights, batch):
+    compiled, rows = load_model("lowdelay", "cpu").networks, batch.rows
+    own_rows = type(rows)(*(field.numpy() for field in rows))
+    cells = compiled.envelope(
+        np.rint(compiled.encode(*(x.numpy() for x in batch.analysed[1:]), own_rows)), own_rows
+    )
+    bands, tables = (
+        compiled.opened(compiled.gates(cells), own_rows),
+        (GEOMETRY.cell, GEOMETRY.band, GEOMETRY.place),
+    )
+    streamed = np.zeros((len(cells), len(Plane), 256), np.int16)
+    fines, opened = [], []
+    for row in range(len(cells)):
+        one, partner = slice(row, row + 1), own_rows.partner[row]
+        previous = streamed[row - 1, None, :4] * batch.chained[row].item()
+        first = streamed[partner : partner + (row >= batch.firsts)]
+        fine, is_open, streamed[one] = context.spread(
+            cells[one], bands[one], own_rows.split[one], own_rows.gain[one], previous, first, tables
+        )
+        streamed[one, Plane.OWN] = (streamed[one, Plane.STEP] + context.LOGS[3]) * is_open
+        fines.append(fine)
+        opened.append(is_open)
+    fine = context.Fine(*torch.from_numpy(np.concatenate(fines, axis=1)))
+    networks, opened = (
+        TensorNetworks(weights, GEOMETRY, False),
+        torch.from_numpy(np.concatenate(opened)),
+    )
+    trained = planes_of(networks, batch, fine, opened, torch.full(opened.shape, -3.0))
+    assert np.array_equal(trained[rows.gain > 0], streamed[rows.gain > 0])
+
+
+@pytest.mark.parametrize(("opening_costs", "pushed"), [(-50, 1), (50, -1)])
+def test_a_probed_gate_is_pushed_the_way_that_pays(opening_costs, pushed):
+    logits = torch.full((3, 6, 32), -0.5, requires_grad=True)  # a single channel and a pair
+    forced, costs = torch.zeros(3, 6, 32, dtype=torch.bool), torch.zeros(2, 2, 6, 32)
+    forced[2, :, 9], costs[1, 1, :, 10] = True, opening_costs
+    gated_cost(costs, Probe(logits, forced), 1, 1)[1].sum().backward()
+    assert torch.equal(-logits.grad.sign(), pushed * forced.float())
 
 
 def test_the_hearing_model_minds_noise_before_an_attack_more_than_after_it():
@@ -79,8 +182,9 @@ def test_the_hearing_model_minds_noise_before_an_attack_more_than_after_it():
     heard = torch.tensor(
         np.array([attack, attack + np.roll(burst, 8100), attack + np.roll(burst, 6500)])
     )
-    same, masked, early = Hearing(0.1, 0.015)(heard[:1].expand(3, -1), heard)
-    assert same == 0 < 10 * masked < early
+    same, masked, early = Hearing(0.1, 0.015, np.array([0, 24_000]))(heard[:1], heard).sum((1, 2))
+    assert same < 1e-9
+    assert 0 < 10 * masked < early
 
 
 def test_trained_noise_flickers_less_than_random_noise():
@@ -88,4 +192,4 @@ def test_trained_noise_flickers_less_than_random_noise():
         spectra = torch.stft(rows, 1024, window=torch.hann_window(1024), return_complex=True)
         return (spectra.abs() ** 2)[:, 100:120].mean(1).log().std()
 
-    assert flicker(smooth_noise(60, 0)) < 0.6 * flicker(smooth_noise(0, 0))
+    assert flicker(smooth_noise(60, 0, CPU)) < 0.6 * flicker(smooth_noise(0, 0, CPU))

@@ -1,16 +1,15 @@
 """The delay from mic to speaker, heard with a probe signal over a real socket."""
 
 import json
-import math
 import signal
-from argparse import ArgumentParser, ArgumentTypeError, Namespace
+from argparse import ArgumentParser, Namespace
 from dataclasses import asdict
 
 from streamcodec.cli import options
+from streamcodec.cli.output import needing_extra
 from streamcodec.errors import InputError
 
 _OPUS_FRAMES_MS = 20, 5
-_MAX_SECONDS = 86_400
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -19,7 +18,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     add(
         "--latency",
         nargs="+",
-        type=options._latency,
+        type=options.latency,
         default=[None],
         metavar="MS",
         help="budgets to try (auto)",
@@ -38,7 +37,7 @@ def add_arguments(parser: ArgumentParser) -> None:
         choices=_OPUS_FRAMES_MS,
         help="also Opus over RTP in GStreamer, with frames of so many ms (both)",
     )
-    add("--seconds", type=_seconds, default=30, help="of each trial (%(default)s)")
+    add("--seconds", type=options.positive, default=30, help="of each trial (%(default)s)")
     add(
         "--period",
         type=int,
@@ -56,7 +55,7 @@ def run(args: Namespace) -> None:
     real = args.mic is not None or args.speaker is not None
     if real and args.opus is not None:
         raise InputError("Opus runs on the virtual pair only: leave out --mic and --speaker")
-    try:
+    with needing_extra("bench"):
         from streamcodec.measure.hardware import describe
         from streamcodec.measure.latency import table
         from streamcodec.measure.latency.cable import Cable
@@ -65,8 +64,6 @@ def run(args: Namespace) -> None:
         from streamcodec.measure.latency.rig import Coding
         from streamcodec.measure.latency.sweep import Sweep
         from streamcodec.measure.latency.virtual import VirtualPair
-    except ModuleNotFoundError as error:
-        raise InputError(f'bench needs {error.name}: pip install ".[bench]"') from None
 
     networks = [Network.parse(text) for text in args.network]
     opus = () if args.opus is None else args.opus or _OPUS_FRAMES_MS
@@ -86,15 +83,3 @@ def run(args: Namespace) -> None:
         print(f"\n{table.summary(results)}")
     if args.plot:
         plot_delays(results, title, args.plot)
-
-
-def _seconds(text: str) -> float:
-    try:
-        seconds = float(text)
-    except ValueError:
-        seconds = math.nan
-    if not 0 < seconds <= _MAX_SECONDS:
-        raise ArgumentTypeError(
-            f"{text!r} is not a number of seconds over 0 and up to {_MAX_SECONDS}"
-        )
-    return seconds

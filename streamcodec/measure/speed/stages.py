@@ -1,4 +1,4 @@
-"""Where a hop's time goes. For a short run of its own, each stage's function has a timer put on it."""
+"""Where a hop's time goes. For a short run of its own, each stage has a timer put on it."""
 
 import time
 from collections import Counter

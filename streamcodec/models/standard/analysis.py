@@ -25,7 +25,7 @@ class Analysed(NamedTuple):
     energies: Array
     """Each cell's mean square."""
     features: Array
-    """(rows, BAND_FEATURES, BANDS): level, peakiness, and a second channel's likeness to a first."""
+    """(rows, BAND_FEATURES, BANDS): level, peakiness, and likeness to a first channel."""
 
 
 @njit(cache=True, nogil=True, fastmath=True)

@@ -99,7 +99,7 @@ class Bitstream:
         scales: np.ndarray,
         targets: Targets | None,
     ) -> None:
-        """The opened `members` of each group's split. Both ends get them in `halves`, and in their own plane."""
+        """The opened `members` of each group's split, into `halves` and the group's own plane."""
         book, wanted = self._tables.residual, targets or _NO_TARGETS
         _code_coefficients(
             *self._cursor, halves, planes, members, split, opened, scales, *wanted, book

@@ -22,13 +22,16 @@ _LEAST_ROWS = 8
 
 class CudaNetworks(CompiledNetworks):
     def __init__(
-        self, weights: Mapping[str, np.ndarray], geometry: Geometry, device: torch.device
+        self,
+        weights: Mapping[str, np.ndarray],
+        geometry: Geometry,
+        device: torch.device,
+        graphs: Graphs,
     ) -> None:
         super().__init__(weights, geometry)
         moved = {name: torch.from_numpy(weight).to(device) for name, weight in weights.items()}
         self._gpu = TensorNetworks(moved, geometry, exact=True)
-        self._graphs = Graphs(device)
-        torch.cuda.synchronize(device)  # the graphs have streams of their own
+        self._graphs = graphs
 
     def encode(self, energies: np.ndarray, features: np.ndarray, rows: Rows) -> np.ndarray:
         def encode(

@@ -56,7 +56,7 @@ class StandardEncoder:
         return self._fit(state, state["rate"], bitrates)
 
     def fork(self, state: State, frames: np.ndarray, starts: np.ndarray, bitrate: int) -> State:
-        """Each run settles its own account of bits, and ends on the overlap that the next expects."""
+        """Each run settles its own bits, and ends on the overlap that the next one expects."""
         runs = take(state, np.zeros(len(starts), np.int64))
         loudness = state["loudness"].copy()
         for run, (start, end) in enumerate(itertools.pairwise(starts), 1):

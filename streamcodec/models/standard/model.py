@@ -8,6 +8,7 @@ import torch
 from streamcodec.entropy.integers import CLASSES, STATES, TABLE_SIZE, make_codebook, make_codes
 from streamcodec.errors import InputError, ModelError
 from streamcodec.models.base import Model, Tensors, identity_of
+from streamcodec.models.graphs import Graphs
 from streamcodec.models.standard.bitstream import Tables
 from streamcodec.models.standard.compiled import CompiledNetworks
 from streamcodec.models.standard.cuda import CudaNetworks
@@ -40,7 +41,7 @@ class StandardModel(Model):
         self.networks = (
             CompiledNetworks(weights, geometry)
             if device.type == "cpu"
-            else CudaNetworks(weights, geometry, device)
+            else CudaNetworks(weights, geometry, device, Graphs(device))
         )
         self.tables = _tables(tensors)
 

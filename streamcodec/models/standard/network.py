@@ -190,7 +190,7 @@ class Networks(ABC):
         return self.layer("encoder.4", x, rows, LINEAR) * self.gain("encoder.gain", rows)
 
     def envelope(self, latents: Array, rows: Rows) -> Array:
-        """The inverse CAE: (rows, cells, CELL_OUTPUTS). Streaming runs its first layer in float64."""
+        """The inverse CAE: (rows, cells, CELL_OUTPUTS). Streams run its first layer in float64."""
         xp, count, per_band = self.xp, len(latents), self.geometry.cells_per_band
         x = self.layer("inverse.0", latents * self.gain("inverse.gain", rows), rows, SIGNED)
         sketches = self.with_partners(x.reshape(count, BANDS, -1), rows)
@@ -208,7 +208,7 @@ class Networks(ABC):
         return cells[..., GATE].reshape(len(cells), BANDS, -1).sum(2)
 
     def opened(self, gates: Array, rows: Rows) -> Array:
-        """(rows, bands). A second channel leans on the first, so it opens the first one's band too."""
+        """(rows, bands). A second channel leans on the first, so it opens that one's too."""
         own = (gates >= 0) & (rows.gain > 0)[:, None]
         return own | (own[rows.partner] & (rows.conditions[:, FIRST, None] > 0))
 
@@ -241,7 +241,7 @@ class Networks(ABC):
     def reconstruct(
         self, cells: Array, planes: Array, opened: Array, split: Array, halves: Array, fill: Array
     ) -> Array:
-        """(rows, hop) in steps: each value at its expected place, and `fill` scaled for the zeros."""
+        """(rows, hop) in steps: each value at its expected place, and scaled `fill` for zeros."""
         xp = self.xp
         noise, shift = self.stack("decoder", cells, planes, opened, split, RELU)
         noise = 0.7 + 0.7 * xp.tanh(noise / 46 - 0.7)

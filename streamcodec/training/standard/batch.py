@@ -66,7 +66,7 @@ class Batch(NamedTuple):
 
 
 class Batches(torch.utils.data.IterableDataset):
-    """Endless. `steering` has STEERING and "daring", which the trainer keeps up to date in place."""
+    """Endless. `steering` has STEERING and "daring", which the trainer updates in place."""
 
     def __init__(
         self,
@@ -154,7 +154,7 @@ class Batches(torch.utils.data.IterableDataset):
         chained: np.ndarray,
         count: int,
     ) -> tuple[np.ndarray, np.ndarray, Analysed]:
-        """(segments, hops) headers, those that each may lean on, and the rows. Completes `sounds`."""
+        """(segments, hops) headers, those that they lean on, and the rows. Completes `sounds`."""
         geometry, frames = self._networks.geometry, frames_of(audio, self._recipe.hop)
         daring = float(self._steering["daring"])
         chooser = Chooser(self._networks, len(audio), len(audio) - count, daring, self._rng)

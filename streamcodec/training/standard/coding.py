@@ -1,4 +1,4 @@
-"""The whole codec on a batch, differentiably. It codes it twice: as it is, and with probed gates."""
+"""The whole codec on a batch, differentiably. It runs twice: as it is, and with probed gates."""
 
 import math
 from concurrent.futures import ThreadPoolExecutor
@@ -85,8 +85,8 @@ def code(networks: TensorNetworks, batch: Batch, slope: float) -> Outcome:
     )
     opened = bands.index_select(2, band)
 
-    # The quantiser's effect on the step is modelled below, so nothing else may move it. The networks
-    # are told the level in steps; were the step to move, that would be the same level.
+    # What a change of step does is modelled below, so no other gradient may reach it. The level is
+    # said in steps, and its gradient is that of the level itself.
     fields = cells[..., FEATURES:].permute(2, 0, 1)
     fine = Fine(*fields.gather(2, networks.indices.cell[rows.split].expand(len(fields), -1, -1)))
     octaves = (fine.step - fine.step.detach()) / OCTAVE

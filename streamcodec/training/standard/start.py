@@ -1,4 +1,4 @@
-"""Where training from nothing starts: a plain transform codec, to which the networks add nothing."""
+"""Where training from nothing starts: a plain transform codec, with networks that add nothing."""
 
 from collections.abc import Sequence
 
@@ -58,7 +58,7 @@ def plain_weights(geometry: Geometry, noise: Tensor, seed: int) -> dict[str, Ten
 
 
 def fit_envelope(weights: dict[str, Tensor], geometry: Geometry, batches: Sequence[Batch]) -> None:
-    """The CAE starts as the principal components of the cells' levels, and cosines of the likeness."""
+    """The CAE starts as the principal components of the levels, and cosines of the likeness."""
     networks, first = TensorNetworks(weights, geometry, exact=False), geometry.first_latents
     sketches = torch.cat([networks.sketch(*batch.analysed[1:], batch.rows) for batch in batches])
     splits = torch.cat([torch.where(b.rows.gain > 0, b.rows.split, -1) for b in batches])
@@ -90,7 +90,7 @@ def level_basis(centred: Tensor, geometry: Geometry, split: int) -> tuple[Tensor
 
 
 def _start_steps(weights: dict[str, Tensor], geometry: Geometry) -> None:
-    """Steps start at the band's level to the power 0.75, and bands open where they send something."""
+    """Steps start at the band's level to the power 0.75. Bands open where they send something."""
     cells, splits = geometry.cells_per_band, len(geometry.splits)
     weight = weights["inverse.4.w"].view(splits, -1, cells, CELL_OUTPUTS)
     bias = weights["inverse.4.b"].view(splits, BANDS, cells, CELL_OUTPUTS)

@@ -7,7 +7,7 @@ import torch
 
 from streamcodec.dsp.transform import dct4
 from streamcodec.models.thesis.network import FRAME
-from streamcodec.training.linear import apply_linear
+from streamcodec.training.thesis.linear import apply_linear
 
 _MEL_BANDS = 64
 _MFCC_COUNT = 40

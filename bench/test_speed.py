@@ -46,6 +46,24 @@ def test_decode(benchmark, model, channels, bitrate, device):
     assert decoder.concealed == 0
 
 
+@pytest.mark.parametrize("device", DEVICES)
+@pytest.mark.parametrize("streams", [16, 256])
+@pytest.mark.parametrize("direction", ["encode", "decode"])
+def test_batch(benchmark, direction, streams, device):
+    """A hop of each stream, on every core."""
+    encoder = sc.BatchEncoder(device=device)
+    decoder, hops = sc.BatchDecoder(encoder.info, device=device), hops_of(encoder)
+    for key in range(streams):
+        encoder.add(key)
+        decoder.add(key)
+    steps = [{key: hops[(key + n) % len(hops)] for key in range(streams)} for n in range(8)]
+    call = encoder.encode if direction == "encode" else decoder.decode
+    inputs = itertools.cycle(steps if direction == "encode" else [*map(encoder.encode, steps)])
+    assert (
+        len(benchmark.pedantic(lambda: call(next(inputs)), rounds=16, warmup_rounds=8)) == streams
+    )
+
+
 @pytest.mark.parametrize("path", ["plain", "tuned"])
 def test_thesis_stage(benchmark, path):
     """One stage's encoder and decoder."""

@@ -117,8 +117,8 @@ def code_symbol(
     buffer: np.ndarray, position: int, writing: bool, symbol: int, codes: Codes, row: int
 ) -> tuple[int, int]:
     if writing:
-        code, length = codes.codes[row, symbol], codes.lengths[row, symbol]
-        return symbol, put_bits(buffer, position, np.int64(code), np.int64(length))
+        code, length = int(codes.codes[row, symbol]), int(codes.lengths[row, symbol])
+        return symbol, put_bits(buffer, position, code, length)
     symbol, position = get_symbol(buffer, position, codes.per_length[row], codes.ordered[row])
     return (symbol, position) if symbol >= 0 else (0, FAULT)
 
@@ -151,7 +151,7 @@ def code_integers(
                 rest[count], sizes[at], count = at, max(sizes[at], level + 1), count + 1
         rest = rest[:count]
     for at in rest:
-        extra, position = code_count(buffer, position, writing, sizes[at] - 2)
+        extra, position = code_count(buffer, position, writing, int(sizes[at]) - 2)
         sizes[at] = min(2 + extra, MAX_MAGNITUDE)
 
     for at in order:

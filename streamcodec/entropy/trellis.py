@@ -51,7 +51,7 @@ def quantise(
                         after[target] = totals[state] + cost
                         came_from[place, target], chosen[place, target] = state, count
         totals, after = after, totals
-    state = totals.argmin()
+    state = int(totals.argmin())
     for place in range(dense - 1, -1, -1):
         counts[order[place]], state = chosen[place, state], came_from[place, state]
     for at in range(len(counts)):

@@ -1,6 +1,7 @@
 """The six guarantees. The fourth is in tests/models/test_exactness.py."""
 
 import gc
+import sys
 import itertools
 import tracemalloc
 from dataclasses import replace
@@ -63,6 +64,7 @@ def test_a_stream_does_not_grow_in_memory(model, hops):
             for packet in encoder.encode(block):
                 decoder.decode(packet)
         gc.collect()
+        sys._clear_type_cache()  # it has room for 4096 of the names that numba looks up
         return tracemalloc.get_traced_memory()[0]
 
     tracemalloc.start()
@@ -73,7 +75,13 @@ def test_a_stream_does_not_grow_in_memory(model, hops):
     assert second - first < 8000  # less than the payloads of those hops
 
 
-def test_a_long_file_needs_no_more_memory_than_a_short_one(tmp_path):
+def test_a_long_file_needs_no_more_memory_than_a_short_one(tmp_path, monkeypatch):
+    for limit in (
+        "_ENCODED_SAMPLES",
+        "_DECODED_SAMPLES",
+    ):  # a second at a time, in place of a minute
+        monkeypatch.setattr(f"streamcodec.codec.files.{limit}", 48_000)
+
     def peak(seconds):
         soundfile.write(tmp_path / "in.wav", recording(seconds), 48_000)
         tracemalloc.start()
@@ -85,7 +93,7 @@ def test_a_long_file_needs_no_more_memory_than_a_short_one(tmp_path):
             tracemalloc.stop()
 
     peak(1)
-    assert peak(20) < peak(5) + 200_000
+    assert peak(12) < peak(3) + 200_000
 
 
 @pytest.mark.parametrize("model", DESIGNS)

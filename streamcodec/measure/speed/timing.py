@@ -78,11 +78,8 @@ def model_speeds(audio: np.ndarray, trial: Trial) -> list[Speed]:
     )
     kbps = np.mean([len(packet.payload) for packet in packets]) * 8 / info.hop_seconds / 1000
 
-    settings = {"model": trial.model, "device": trial.device, "threads": trial.threads}
-    encoders, decoders = (
-        BatchEncoder(RATE, info.channels, **settings),
-        BatchDecoder(info, **settings),
-    )  # type: ignore[arg-type]
+    encoders = BatchEncoder(RATE, info.channels, trial.model, trial.device, threads=trial.threads)
+    decoders = BatchDecoder(info, trial.model, trial.device, trial.threads)
     for stream in range(trial.streams):
         encoders.add(stream, trial.bitrate)
         decoders.add(stream)
@@ -92,12 +89,12 @@ def model_speeds(audio: np.ndarray, trial: Trial) -> list[Speed]:
     batch_decoding, _ = _timed(lambda batch: len(decoders.decode(batch)), batches)
 
     speeds, hop_ms = [], 1000 * info.hop_seconds
-    for direction, all_ms, share, all_batch_ms, make in zip(
+    for direction, all_ms, share, all_batch_ms, stream_kb in zip(
         ("encode", "decode"),
         (encoding, decoding),
         shares,
         (batch_encoding, batch_decoding),
-        (make_encoder, make_decoder),
+        (_allocated_kb(make_encoder), _allocated_kb(make_decoder)),
         strict=True,
     ):
         ms, batch_ms = all_ms[_WARM_UP_HOPS:], all_batch_ms[len(steps) // 2 :]
@@ -122,7 +119,7 @@ def model_speeds(audio: np.ndarray, trial: Trial) -> list[Speed]:
                 float(batch_ms.mean()),
                 float(batch_ms.max()),
                 float(trial.streams * hop_ms / batch_ms.mean()),
-                _allocated_kb(make),
+                stream_kb,
             )
         )
     return speeds

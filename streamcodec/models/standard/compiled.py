@@ -65,7 +65,7 @@ class CompiledNetworks(Networks):
         split: np.ndarray,
         hidden: Activation,
     ) -> np.ndarray:
-        return _stack(cells, planes, opened, split, *self._stacks[name], tuple(hidden))
+        return _stack(cells, planes, opened, split, *self._stacks[name], hidden[:])
 
 
 @njit(cache=True, nogil=True)

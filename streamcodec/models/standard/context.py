@@ -30,9 +30,10 @@ REMEMBERED = Plane.PREVIOUS + 1
 
 SEEN_CENTRE = 5000
 _ABOVE_STEP = np.arange(-SEEN_CENTRE, 2000)
-UNROUNDED_SEEN = np.where(_ABOVE_STEP < -3200, 0, 4 + 30 * np.log2(1 + 2 ** (_ABOVE_STEP / OCTAVE)))
+UNROUNDED_SEEN = (4 + 30 * np.log2(1 + 2 ** (_ABOVE_STEP / OCTAVE))).clip(max=LIMIT)
+UNROUNDED_SEEN[_ABOVE_STEP < -3200] = 0
 UNROUNDED_LOGS = OCTAVE * np.log2(np.arange(1024).clip(1) / 2)
-SEEN = UNROUNDED_SEEN.clip(max=LIMIT).round().astype(np.float32)
+SEEN = UNROUNDED_SEEN.round().astype(np.float32)
 LOGS = UNROUNDED_LOGS.round().astype(np.int16)
 """By a magnitude in half steps: how far it is above its step."""
 

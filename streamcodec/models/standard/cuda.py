@@ -47,12 +47,12 @@ class CudaNetworks(CompiledNetworks):
 
         return self._graphs.run("envelope", envelope, latents, *rows)
 
-    def residual(self, number: int, *arrays: np.ndarray) -> np.ndarray:  # type: ignore[override]
+    def residual(self, number: int, *arrays: np.ndarray) -> np.ndarray:
         if len(arrays[0]) < _LEAST_ROWS:
             return super().residual(number, *arrays)
         return self._graphs.run(number, partial(self._gpu.residual, number), *arrays)
 
-    def reconstruct(self, *arrays: np.ndarray) -> np.ndarray:  # type: ignore[override]
+    def reconstruct(self, *arrays: np.ndarray) -> np.ndarray:
         if len(arrays[0]) < _LEAST_ROWS:
             return super().reconstruct(*arrays)
         return self._graphs.run("reconstruct", self._gpu.reconstruct, *arrays)

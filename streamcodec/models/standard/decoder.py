@@ -27,7 +27,7 @@ class StandardDecoder:
         self._geometry = networks.geometry
         self._channels = channels
         self._groups, self._width = groups_of(channels)
-        self._fade = np.float32(10 ** (-_FADE_DB_PER_S * self._geometry.hop / sample_rate / 20))
+        self._fade = 10 ** (-_FADE_DB_PER_S * self._geometry.hop / sample_rate / 20)
         self._apart = _NOISE_APART * np.arange(self._groups)
 
     def start(self, streams: int) -> State:

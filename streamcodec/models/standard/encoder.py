@@ -129,8 +129,8 @@ class StandardEncoder:
         return payloads
 
     def _of_streams(self, streams: np.ndarray) -> tuple[np.ndarray, Analysed]:
-        rows = np.arange(len(self._analysed.energies)).reshape(self._width, -1, self._groups)
-        rows = rows[:, streams].reshape(self._width, -1)
+        every = np.arange(len(self._analysed.energies)).reshape(self._width, -1, self._groups)
+        rows = every[:, streams].reshape(self._width, -1)
         return self._headers[rows[0]], Analysed(*(x[rows.ravel()] for x in self._analysed))
 
     def _write(

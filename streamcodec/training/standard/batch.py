@@ -27,7 +27,7 @@ from streamcodec.training.standard.segments import CLIPS_PER_EXCERPT, ClipPool, 
 STEERING = ("blocks", "rate", "decoder.noise", "encoder.floor")
 """The weights that making a batch needs."""
 _CHAINED_SHARE = 0.35
-_MID_SIDE = np.float32([[0.5, 0.5], [-0.5, 0.5]])  # a rotation onto the centre, 3 dB down
+_MID_SIDE = np.array([[1, 1], [-1, 1]], np.float32) / 2  # a rotation onto the centre, 3 dB down
 
 
 class Segments(NamedTuple):

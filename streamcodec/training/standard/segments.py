@@ -74,9 +74,8 @@ class ClipPool:
             # One source in one place, and a little of something else.
             audio[:, 1] = np.roll(audio[:, 1], 9000) * 10 ** rng.uniform(-3, -0.3)
             turn = rng.uniform(-0.4, 2)
-            audio = audio @ np.float32(
-                [[np.cos(turn), np.sin(turn)], [-np.sin(turn), np.cos(turn)]]
-            )
+            cos, sin = np.cos(turn), np.sin(turn)
+            audio = audio @ np.array([[cos, sin], [-sin, cos]], np.float32)
         elif self._excerpts.varies(rng, 0.12):  # mixed, swapped or out of phase
             audio = audio @ rng.standard_normal((2, 2)).astype(np.float32)
         return audio

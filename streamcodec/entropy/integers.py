@@ -35,11 +35,15 @@ _FIRST_TUPLE_CLASS = 11
 _FIRST_SHIFTED_CLASS = 28
 _ONE_BIT = 1 << 16
 _CLASS = np.arange(CLASSES)
-_TUPLE = np.select([_CLASS < 19, _CLASS < 22, _CLASS < 26], [4, 3, 2], 1)
+_FIRST_SINGLE_CLASS = 26
+# Each class has a table. Then those with tuples have one more, for when too few integers are left.
+_TABLE_CLASS = np.r_[_CLASS, :_FIRST_SINGLE_CLASS]
+TABLES = len(_TABLE_CLASS)
+_TUPLE = np.repeat([4, 3, 2, 1], np.diff([0, 19, 22, _FIRST_SINGLE_CLASS, TABLES]))
 _RADIX = np.array([0, 16, 16, 8, 5])  # by tuple length; the top digit means "this or more"
 SHIFTS = np.maximum((_CLASS - _FIRST_SHIFTED_CLASS) // 4 + 1, 0)
 """By class: how many low bits of a magnitude are sent as they are."""
-_LOWEST_ALIKE = np.array([_CLASS[length == _TUPLE].min() for length in _TUPLE])
+_LOWEST_ALIKE = np.array([np.argmax(length == _TUPLE) for length in _TUPLE])
 
 
 class Codes(NamedTuple):
@@ -53,7 +57,7 @@ class Codes(NamedTuple):
 
 class Codebook(NamedTuple):
     tuples: Codes
-    """By state, then by class."""
+    """By state, then by table."""
     hazards: np.ndarray
     """(2, CLASSES), in 65536ths of a bit: the information in a zero, and in a one if not zero."""
 
@@ -61,9 +65,9 @@ class Codebook(NamedTuple):
 def design_tables(odds: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Code lengths and hazards, from the odds of each shifted size by quantiser and class."""
     states = STATES if len(odds) > 1 else 1
-    lengths = np.zeros((states, CLASSES, TABLE_SIZE), np.uint8)
+    lengths = np.zeros((states, TABLES, TABLE_SIZE), np.uint8)
     for number, length in enumerate(_TUPLE):
-        radix, own = _RADIX[length], odds[:, number]
+        radix, own = _RADIX[length], odds[:, _TABLE_CLASS[number]]
         digits = np.column_stack((own[:, : radix - 1], own[:, radix - 1 :].sum(axis=1)))
         for start in range(states):
             joint, state = np.ones(1), np.full(1, start)
@@ -188,17 +192,17 @@ def _code_tuples(
     book: Codebook,
 ) -> int:
     start, state, codes = 0, 0, book.tuples
-    last_state = len(codes.lengths) // CLASSES - 1
+    last_state = len(codes.lengths) // TABLES - 1
     while start < len(order):
         first = classes[order[start]]
-        length, shift = _TUPLE[first], SHIFTS[first]
-        radix, end = _RADIX[length], min(start + length, len(order))
+        length, shift = _TUPLE[first] if start + _TUPLE[first] <= len(order) else 1, SHIFTS[first]
+        radix, end = _RADIX[length], start + length
         word = total = 0
         for place in range(end - 1, start - 1, -1):
             word = word * radix + min(sizes[order[place]] >> shift, radix - 1)
             total += classes[order[place]]
         table = max((2 * total + length) // (2 * length), _LOWEST_ALIKE[first])
-        table += CLASSES * (state & last_state)
+        table += CLASSES * (length < _TUPLE[first]) + TABLES * (state & last_state)
         word, position = code_symbol(buffer, position, writing, word, codes, table)
         for place in range(start, end):
             size = sizes[order[place]]

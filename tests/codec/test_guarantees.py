@@ -1,8 +1,8 @@
 """The six guarantees. The fourth is in tests/models/test_exactness.py."""
 
 import gc
-import sys
 import itertools
+import sys
 import tracemalloc
 from dataclasses import replace
 

@@ -166,13 +166,15 @@ def test_training_shows_the_networks_the_planes_that_a_stream_does(weights, batc
     assert np.array_equal(trained[rows.gain > 0], streamed[rows.gain > 0])
 
 
-@pytest.mark.parametrize(("opening_costs", "pushed"), [(-50, 1), (50, -1)])
-def test_a_probed_gate_is_pushed_the_way_that_pays(opening_costs, pushed):
+def test_only_the_hop_whose_opening_pays_is_pushed_open():
     logits = torch.full((3, 6, 32), -0.5, requires_grad=True)  # a single channel and a pair
-    forced, costs = torch.zeros(3, 6, 32, dtype=torch.bool), torch.zeros(2, 2, 6, 32)
-    forced[2, :, 9], costs[1, 1, :, 10] = True, opening_costs
-    gated_cost(costs, Probe(logits, forced), 1, 1)[1].sum().backward()
-    assert torch.equal(-logits.grad.sign(), pushed * forced.float())
+    forced, (bits, heard) = torch.zeros(3, 6, 32, dtype=torch.bool), torch.zeros(2, 2, 2, 6, 32)
+    moved = torch.zeros(2, 6, 32)
+    forced[2, :, 9], bits[1, 1, :, 9], moved[1, :, 9] = True, 20, torch.tensor([1, 1, 900, 1, 1, 1])
+    heard[0, 1, 1:4, 10] = 30  # the click is heard a little earlier, later and higher too
+    gated_cost(bits, heard, moved, Probe(logits, forced), 1024)[1].sum().backward()
+    assert (-logits.grad[2, :, 9].sign()).tolist() == [-1, -1, 1, -1, -1, -1]
+    assert not logits.grad[~forced].any()
 
 
 def test_the_hearing_model_minds_noise_before_an_attack_more_than_after_it():

@@ -1,4 +1,4 @@
-"""The whole codec on a batch, differentiably. It runs twice: as it is, and with probed gates."""
+"""The whole codec on a batch, differentiably. When probing, it runs again with other gates."""
 
 import math
 from concurrent.futures import ThreadPoolExecutor
@@ -10,7 +10,7 @@ from numba import njit
 
 from streamcodec.entropy import trellis
 from streamcodec.models.standard import synthesis
-from streamcodec.models.standard.bitstream import class_of
+from streamcodec.models.standard.bitstream import LOWEST_SCALE, class_of
 from streamcodec.models.standard.context import (
     FEATURES,
     LEVEL,
@@ -47,15 +47,15 @@ class Symbols(NamedTuple):
 
 class Outcome(NamedTuple):
     cells: Tensor
-    probe: Probe
+    probe: Probe | None
     envelope_bits: Tensor
     """By row."""
     opened: Tensor
-    """(2, rows, bands)"""
+    """(codings, rows, bands)"""
     residual_bits: Tensor
-    """(2, rows, bands)"""
+    """(codings, rows, bands)"""
     decoded: Tensor
-    """(2, rows, hop)"""
+    """(codings, rows, hop)"""
     symbols: tuple[Symbols, Symbols]
     """The latents' and the coefficients', in the first coding."""
 
@@ -72,17 +72,16 @@ def binary_ladder(values: Tensor, slope: float) -> Tensor:
     return values + (fired - values).detach()
 
 
-def code(networks: TensorNetworks, batch: Batch, slope: float) -> Outcome:
+def code(networks: TensorNetworks, batch: Batch, slope: float, probing: bool = False) -> Outcome:
     rows, analysed, band = batch.rows, batch.analysed, networks.indices.band
     values = networks.encode(analysed.energies, analysed.features, rows) * (rows.gain > 0)[:, None]
     latents = binary_ladder(values, slope)
     envelope_bits, latent_symbols = _envelope_bits(networks, batch, values, latents)
     cells = networks.envelope(latents, rows)
     gates = networks.gates(cells)
-    tried = probe(gates, batch, networks.geometry.cells_per_band)
-    bands = torch.stack(
-        [networks.opened(g, rows) for g in (gates, tried.forced.view_as(gates).float() - 0.5)]
-    )
+    tried = probe(gates, batch, networks.geometry.cells_per_band) if probing else None
+    choices = [gates, tried.forced.view_as(gates).float() - 0.5] if tried else [gates]
+    bands, codings = torch.stack([networks.opened(own, rows) for own in choices]), len(choices)
     opened = bands.index_select(2, band)
 
     # What a change of step does is modelled below, so no other gradient may reach it. The level is
@@ -93,14 +92,19 @@ def code(networks: TensorNetworks, batch: Batch, slope: float) -> Outcome:
     fine = fine._replace(step=fine.step.detach())
     level = cells[..., LEVEL] + cells[..., STEP] - cells[..., STEP].detach()
     seen = torch.cat((cells[..., :LEVEL], level[..., None]), dim=2)
-    halves, odd = _quantise(networks, batch, seen, fine)
+    halves, odd = _quantise(networks, batch, seen, fine, opened.any(0))
     planes = torch.cat([planes_of(networks, batch, fine, own, halves) for own in opened])
-    twice = seen.repeat(2, 1, 1), planes, opened.flatten(0, 1), rows.split.repeat(2)
+    inputs = seen.repeat(codings, 1, 1), planes, opened.flatten(0, 1), rows.split.repeat(codings)
 
-    scales, shape = _scales(networks, *twice).view_as(opened), networks.weights["encoder.shapes"][1]
+    scales, shape = (
+        _scales(networks, *inputs).view_as(opened),
+        networks.weights["encoder.shapes"][1],
+    )
     counts = (halves.abs() / 2).ceil()
     bits = symbol_bits(counts, odd, scales, shape)
-    refined = networks.reconstruct(*twice, halves.repeat(2, 1), batch.fill.repeat(2, 1))
+    refined = networks.reconstruct(
+        *inputs, halves.repeat(codings, 1), batch.fill.repeat(codings, 1)
+    )
     decoded = synthesis.own_values(torch, fine, opened, refined.view_as(opened), batch.fill)
 
     # An active coefficient's error follows its step, at a bit an octave, and not its prediction.
@@ -124,10 +128,15 @@ def code(networks: TensorNetworks, batch: Batch, slope: float) -> Outcome:
         tried,
         envelope_bits,
         bands,
-        bits @ (band[:, None] == torch.arange(BANDS, device=band.device)).float(),
+        by_band(networks, bits),
         decoded + errors * (octaves * math.log(2)),
         (latent_symbols, Symbols(counts, odd, scales[0].detach(), opened[0])),
     )
+
+
+def by_band(networks: TensorNetworks, x: Tensor) -> Tensor:
+    """Sums the last axis, of coefficients."""
+    return x @ (networks.indices.band[:, None] == torch.arange(BANDS, device=x.device)).float()
 
 
 def _pairs(batch: Batch) -> tuple[slice, slice]:
@@ -196,27 +205,27 @@ def _scales(
 
 @torch.no_grad()
 def _quantise(
-    networks: TensorNetworks, batch: Batch, cells: Tensor, fine: Fine
+    networks: TensorNetworks, batch: Batch, cells: Tensor, fine: Fine, opened: Tensor
 ) -> tuple[Tensor, Tensor]:
-    """Every band as if it were open: the points in half steps, and which had the odd quantiser.
+    """The opened coefficients' points in half steps, and which had the odd quantiser.
 
     A stream's classes follow from its earlier passes. Here they follow from a rough rounding.
     """
     (first, second), steps = _pairs(batch), torch.exp2(fine.step / OCTAVE)
-    targets = batch.analysed.coefficients / steps
+    targets = batch.analysed.coefficients / steps * opened
     coupling = fine.coupling[second] * steps[first] / steps[second]
 
     def rough(x: Tensor) -> Tensor:
         return (2 * x).round() * (x.abs() > 0.55)
 
     guesses = rough(targets - _on_seconds(coupling * rough(targets[first]) / 2, batch))
-    everything = torch.ones_like(targets, dtype=torch.bool)
-    planes = planes_of(networks, batch, fine, everything, guesses)
-    scales = _scales(networks, cells, planes, everything, batch.rows.split).cpu().numpy()
+    planes = planes_of(networks, batch, fine, opened, guesses)
+    scales = _scales(networks, cells, planes, opened, batch.rows.split)
+    known = scales.where(opened, LOWEST_SCALE).cpu().numpy()
     costs = networks.weights["encoder.costs"].cpu().numpy()
 
     def search(wanted: Tensor, rows: slice) -> Tensor:
-        inputs = wanted.nan_to_num(0, 0, 0).cpu().numpy(), scales[rows]
+        inputs = wanted.nan_to_num(0, 0, 0).cpu().numpy(), known[rows]
         found = np.empty((2, *wanted.shape), np.float32)
         starts = range(0, len(wanted), _SEARCHED_ROWS)
         list(_searchers.map(lambda start: _search(found, start, *inputs, costs), starts))

@@ -1,7 +1,7 @@
 """Learning which bands are worth coding.
 
 A few coefficients sound worse than none, so no gradient leads from a shut band to a well coded one.
-Each batch is therefore coded a second time with every third band forced the other way, and the
+Batches are therefore coded a second time with every third band forced the other way, and the
 gates learn from what that did to the cost of the band and its two neighbours.
 """
 
@@ -16,6 +16,7 @@ from streamcodec.training.standard.batch import Batch
 
 Tensor = torch.Tensor
 
+_GROSS_BITS = 0.4  # for each coefficient of a hop
 _LOGIT = 32  # of a cell's gate
 _REGION_OF_BAND = torch.bucketize(torch.arange(BANDS), torch.tensor(REGION_BANDS[1:]), right=True)
 
@@ -60,25 +61,34 @@ def by_segment(x: Tensor, segments: int) -> Tensor:
 
 
 def gated_cost(
-    costs: Tensor, tried: Probe, reach_hops: int, weight: float
+    bits: Tensor, heard: Tensor, moved: Tensor, tried: Probe, hop: int
 ) -> tuple[Tensor, Tensor]:
     """From both codings' (2, segments, hops, bands) costs: each segment's, and its gates' loss.
 
+    The ear spreads a hop's effect in time, so the hops share a change in the `heard` cost by the
+    energy that the probe `moved` in each. A click then gets the credit for opening.
     The second coding counts as far as its gates are in doubt, so that a band is ready to change.
+    Shutting a band that plainly must be open can cost any amount, so such changes are tamed.
     """
-    _, segments, hops, _ = costs.shape
+    _, segments, hops, _ = (costs := bits + heard).shape
     pairs, flipped = len(tried.logits) - segments, tried.forced != (tried.logits >= 0)
     near_bands = (_distances(BANDS, costs.device) <= 1).float()
-    near_hops = 0.25 ** (_distances(hops, costs.device) / reach_hops).square()
+    near_hops = 0.25 ** (_distances(hops, costs.device) * hop / 640).square().clamp(max=8)
     with torch.no_grad():
-        flips = by_segment(flipped.float(), segments)
-        change = near_hops @ (costs[1] - costs[0]) @ near_bands / (near_hops @ flips + 1e-6)
-        opening_costs = by_channel(change, pairs) * flipped * (2.0 * tried.forced - 1)
+        flips, gross = by_segment(flipped.float(), segments), _GROSS_BITS * hop
+        by_energy = (heard[1] - heard[0]) @ near_bands / (near_hops @ moved + 1e-20)
+        change = (bits[1] - bits[0]) @ near_bands + moved * (
+            near_hops @ (by_energy * flips.any(1, True))
+        )
+        change = change / flips.clamp(min=1)
+        tamed = gross * (change / gross).tanh()
+        opening_costs = by_channel(tamed, pairs) * flipped * (2.0 * tried.forced - 1)
         doubt = by_segment((-2 * tried.logits.abs()).sigmoid() * flipped, segments).sum(1)
-        share = ((doubt / flips.sum(1).clamp(min=1)).clamp(min=0.02) * flips.any(1)) @ near_bands
+        share = (doubt / flips.sum(1).clamp(min=1)).clamp(min=0.02) * flips.any(1)
+        share = share / ((change.abs() * (flips > 0)).amax(1) / gross).clamp(min=1) @ near_bands
     wrong = opening_costs.abs() * torch.nn.functional.softplus(opening_costs.sign() * tried.logits)
     mixed = torch.lerp(costs[0], costs[1], share[:, None])
-    return mixed.sum((1, 2)), weight * by_segment(wrong, segments).sum((1, 2))
+    return mixed.sum((1, 2)), by_segment(wrong, segments).sum((1, 2))
 
 
 def _distances(count: int, device: torch.device) -> Tensor:

@@ -11,7 +11,7 @@ from streamcodec.models.standard.header import USUAL_HEADER_BITS
 from streamcodec.models.standard.tensors import TensorNetworks
 from streamcodec.training.run import matmul_precision
 from streamcodec.training.standard.batch import Batch
-from streamcodec.training.standard.coding import Outcome
+from streamcodec.training.standard.coding import Outcome, by_band
 from streamcodec.training.standard.gates import by_segment, gated_cost
 from streamcodec.training.standard.hearing import Hearing, times_of
 from streamcodec.training.standard.parameters import between_knots
@@ -60,11 +60,18 @@ class Objective:
             heard = self._hearing(batch.audio, decoded)
         distances = (self._to_hops @ heard).view_as(outcome.residual_bits)
         prices = recipe.bits_per_distance * torch.exp2(recipe.price_octaves * (rows.quality - 10))
-        maps = outcome.residual_bits + prices[:, None] * distances
-        maps = by_segment(maps.view(2, -1, hops, BANDS), segments)
-        mixed, gate_loss = gated_cost(maps, outcome.probe, 1024 // recipe.hop, recipe.gate_weight)
+        bits, heard = (
+            by_segment(x.view(len(x), -1, hops, BANDS), segments)
+            for x in (outcome.residual_bits, prices[:, None] * distances)
+        )
+        coded = plain = (bits[0] + heard[0]).sum((1, 2))
+        if outcome.probe:
+            moved = (outcome.decoded.detach().diff(dim=0) * batch.scales[:, None]).square()
+            moved = by_segment(by_band(networks, moved).view(-1, hops, BANDS), segments)
+            mixed, wrong = gated_cost(bits, heard, moved, outcome.probe, recipe.hop)
+            coded = mixed + recipe.gate_weight * wrong
         side_bits = summed(outcome.envelope_bits + USUAL_HEADER_BITS)
-        costs = (maps[0].sum((1, 2)) + side_bits).detach()
+        costs = (plain + side_bits).detach()
 
         levels = networks.sketch(*batch.analysed[1:], rows).detach()[..., :-1] / OCTAVE
         level, step, noise = (
@@ -76,7 +83,7 @@ class Objective:
 
         # Dividing by the cost makes a per cent saved worth the same at every bitrate.
         counts = summed(torch.ones_like(prices))
-        own = mixed + side_bits + gate_loss + summed(excess * (rows.gain > 0)[:, None])
+        own = coded + side_bits + summed(excess * (rows.gain > 0)[:, None])
         total = (own / (costs + counts * 0.15 * recipe.hop)).mean()
 
         row_bits = (outcome.envelope_bits + outcome.residual_bits[0].sum(1)).detach()

@@ -31,7 +31,9 @@ class Recipe:
     """Of the pairs, those heard as mid and side, so that the phase between the channels counts."""
     largest_step_octaves: float = 0.6
     """Above the level of a band's loudest cell. Rather than go coarser, a band is shut."""
-    gate_weight: float = 0.2
+    gate_weight: float = 0.3
+    probe_every: int = 2
+    """So many steps apart, a batch is coded a second time with other gates."""
     seed: int = 0
 
     def on(self, device: torch.device) -> "Recipe":

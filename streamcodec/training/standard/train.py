@@ -87,7 +87,7 @@ def train_standard(
             TensorNetworks(weights_of(parameters), geometry, exact=False),
             next(batches),
         )
-        outcome = code(networks, batch, slope=200 / 50**youth)
+        outcome = code(networks, batch, 200 / 50**youth, run.step % recipe.probe_every == 0)
         guidance = 0 if start else 0.05 * max(1 - run.step / _GUIDED_STEPS, 0)
         loss, costs, figures = objective(networks, batch, outcome, guidance)
         if recipe.twin_share:

@@ -54,7 +54,7 @@ class Encoder:
         self._resampled = RingBuffer(2 * info.hop, info.channels)
         self._frames_in = 0
         self._hops = 0
-        self._flushed = False
+        self._flushed = self._copyable = False
 
     @property
     def bitrate(self) -> int | None:
@@ -82,6 +82,7 @@ class Encoder:
         """
         pool, run_hops = Pool(self._make_coder, threads), round(1 / self.info.hop_seconds)
         hops = np.array([*self._hops_of(self._checked(samples))])
+        self._copyable &= not len(hops)
         return encode_runs(pool, self._state, hops, ENCODED_RUN_S * run_hops) if len(hops) else []
 
     def low_rate_copy(self, bitrate: int) -> bytes | None:
@@ -90,6 +91,8 @@ class Encoder:
         It decodes alone, in that packet's place. Call this once a hop, or not at all.
         """
         self.model.choose_bitrate(bitrate, self.info.channels)
+        if not self._copyable:
+            raise InputError("only the latest packet that `encode` or `flush` gave can be copied")
         copies = self._coder.copy(self._state, np.array([bitrate]))
         return copies[0] if copies else None
 
@@ -113,7 +116,9 @@ class Encoder:
         return checked_audio(samples, self.info.channels)
 
     def _packets(self, audio: np.ndarray) -> list[Packet]:
-        return [self._coder.encode(self._state, hop[None])[0] for hop in self._hops_of(audio)]
+        packets = [self._coder.encode(self._state, hop[None])[0] for hop in self._hops_of(audio)]
+        self._copyable |= bool(packets)
+        return packets
 
     def _hops_of(self, audio: np.ndarray) -> Iterator[np.ndarray]:
         # The resampler gets one packet's worth at a time, so its rounding cannot depend on calls.

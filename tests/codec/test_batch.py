@@ -139,3 +139,12 @@ def test_encoding_many_hops_at_once_keeps_the_bitrate_and_leaves_no_seam():
             edges.append(state["headers"][0, 0])
         assert edges[-2]["right"] == edges[-1]["left"]
     assert snr_db(audio[400_000:], decoded[400_000:]) > 20
+
+
+def test_a_copy_needs_a_packet_that_was_coded_by_itself():
+    encoder = sc.Encoder()
+    for step in (encoder.encode_many, encoder.encode):
+        with pytest.raises(sc.InputError, match="latest packet"):
+            encoder.low_rate_copy(16_000)
+        step(recording(0.1))
+    assert encoder.low_rate_copy(16_000)

@@ -103,7 +103,7 @@ def _keep(
             excess = max(np.sqrt(power / values.shape[1]) / _MAX_RMS, 1)
             scale = np.float32((gain > 0) * scale_of(gain) / excess)
             for i in range(values.shape[1]):
-                spectra[group, channel, i] = values[group, i] * scale
+                spectra[group, channel, i] = values[group, i] * scale if power < np.inf else 0
 
 
 @njit(cache=True, nogil=True)

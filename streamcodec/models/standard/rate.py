@@ -78,7 +78,7 @@ def choose(
             highest = quality if bits[quality] < most else highest
         qualities[stream] = min(max(steady, lowest), highest)
         affordable_s = min(hop_s + saved_s + reserve_s, _MAX_PACKET * hop_s)
-        max_bytes[stream] = max(affordable_s, 0) * bitrates[stream] / 8
+        max_bytes[stream] = max(affordable_s, hop_s / 2) * bitrates[stream] / 8
     return qualities, max_bytes
 
 

@@ -10,7 +10,7 @@ class Recipe:
     hop: int
     usual_kbps: tuple[float, float]
     """The bitrates, a channel, that most examples are trained at."""
-    steps: int = 20_000
+    steps: int = 12_000
     mono_clips: int = 48
     stereo_clips: int = 40
     twin_share: float = 0.34
@@ -41,7 +41,7 @@ class Recipe:
         if device.type != "cpu":
             return self
         return replace(
-            self, mono_clips=4, stereo_clips=3, sampled_clips=min(self.sampled_clips, 600)
+            self, mono_clips=6, stereo_clips=4, sampled_clips=min(self.sampled_clips, 600)
         )
 
     def for_fine_tuning(self, stereo_share: float) -> "Recipe":
@@ -54,6 +54,7 @@ class Recipe:
             mono_clips=channels - 2 * pairs,
             stereo_clips=pairs,
             twin_share=0,
+            probe_every=4,
             reuse=2,
             warm_excerpts=40,
             learning_rate=6e-4,

@@ -42,7 +42,8 @@ def class_scales(like: Tensor) -> Tensor:
 def count_costs(shape: Tensor) -> Tensor:
     """The bits by class, quantiser and count, for the trellis."""
     counts, odd = (torch.arange(n).to(shape) for n in (HISTOGRAM_BINS, 2))
-    return symbol_bits(counts, odd[:, None], class_scales(shape)[:, None], shape)
+    bits = symbol_bits(counts, odd[:, None], class_scales(shape)[:, None], shape)
+    return bits.clamp(max=1000)  # a model file has them as half floats
 
 
 def interval_bits(value: Tensor, log_scale: Tensor, shape: Tensor) -> Tensor:

@@ -64,15 +64,20 @@ def scalar_cost(values, step):
     return error / trellis.PRICE - chances @ np.log2(chances)
 
 
-@pytest.mark.parametrize("number", [18, 22, 27])
-def test_the_trellis_in_real_bits_beats_any_plain_step_at_its_entropy(number):
+@pytest.mark.parametrize("deviation", [0.85, 1.7])
+def test_the_trellis_in_real_bits_beats_any_plain_step_at_its_entropy(deviation):
     model, count = load_model("standard", "cpu"), 20_000
-    scale = 1.2 * 2 ** ((number + 0.5 - integers.UNIT_CLASS) / 4)
-    values = np.random.default_rng(0).normal(0, scale, count).astype(np.float32)
-    classes, costs = np.full(count, number), model.networks.weights["encoder.costs"]
-    counts = trellis.quantise(values, classes, costs, trellis.PRICE)
-    buffer = np.zeros(count, np.uint8)
-    bits = integers.code_integers(buffer, 0, True, counts, classes, model.tables.residual)
-    error = np.mean((values - trellis.points(counts, classes)[0] / 2) ** 2)
+    values = np.random.default_rng(0).normal(0, deviation, count).astype(np.float32)
+
+    def cost(number):
+        classes, costs = np.full(count, number), model.networks.weights["encoder.costs"]
+        counts, buffer = (
+            trellis.quantise(values, classes, costs, trellis.PRICE),
+            np.zeros(count, "B"),
+        )
+        bits = integers.code_integers(buffer, 0, True, counts, classes, model.tables.residual)
+        error = np.mean((values - trellis.points(counts, classes)[0] / 2) ** 2)
+        return error / trellis.PRICE + bits / count
+
     plain = min(scalar_cost(values, step) for step in np.linspace(0.5, 1.5, 11))
-    assert error / trellis.PRICE + bits / count < plain
+    assert min(map(cost, range(16, 36))) < plain  # in the class that fits

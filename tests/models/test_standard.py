@@ -62,11 +62,11 @@ def test_digital_silence_costs_nothing(model):
 
 
 def test_quality_does_not_depend_on_the_level():
-    audio = recording(3)
+    audio = recording(9)
     audio /= np.abs(audio).max()
     gains = np.float32(10) ** (np.array([0, -17, -33, -50], np.float32) / 20)
     decoded = [through(audio * gain, bitrate=24_000) / gain for gain in gains]
-    seconds = [map(zimtohrli_score, np.split(audio, 3), np.split(each, 3)) for each in decoded]
+    seconds = [map(zimtohrli_score, np.split(audio, 9), np.split(each, 9)) for each in decoded]
     assert np.ptp([np.median(list(scores)) for scores in seconds]) < 0.25
     assert np.ptp([snr_db(audio, each) for each in decoded]) < 1
     np.testing.assert_allclose(through(audio / 256, bitrate=24_000) * 256, decoded[0], atol=1e-4)

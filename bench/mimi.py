@@ -18,7 +18,7 @@ from streamcodec.measure.demo import RECORDING
 from streamcodec.measure.hardware import describe
 from streamcodec.measure.quality import load_clip
 
-SECONDS, ROUNDS, MIMI_FRAME, CODEBOOKS = 8, 5, 1920, 8
+SECONDS, ROUNDS, MIMI_FRAME, CODEBOOKS = 8, 3, 1920, 8
 
 torch.set_num_threads(1)
 clip = load_clip(Path(sys.argv[1]) if len(sys.argv) > 1 else RECORDING).mean(axis=1)

@@ -81,7 +81,8 @@ class Encoder:
         The packets keep the same promises as those of `encode`, but are not the same.
         """
         pool, run_hops = Pool(self._make_coder, threads), round(1 / self.info.hop_seconds)
-        hops = np.array([*self._hops_of(self._checked(samples))])
+        hop = np.dtype((np.float32, (self.info.channels, self.info.hop)))
+        hops = np.fromiter(self._hops_of(self._checked(samples)), hop)
         self._copyable &= not len(hops)
         return encode_runs(pool, self._state, hops, ENCODED_RUN_S * run_hops) if len(hops) else []
 

@@ -93,7 +93,7 @@ def test_a_long_file_needs_no_more_memory_than_a_short_one(tmp_path, monkeypatch
             tracemalloc.stop()
 
     peak(1)
-    assert peak(12) < peak(3) + 200_000
+    assert peak(16) < peak(6) + 200_000
 
 
 @pytest.mark.parametrize("model", DESIGNS)

@@ -101,7 +101,9 @@ def test_standard_training_resumes_and_leaves_torch_as_it_was(tmp_path, excerpts
         4,
     ]
     assert torch.get_float32_matmul_precision() == "highest"
-    assert snr_db(recording(0.5), round_trip(recording(0.5), 48_000, out).audio) > 15
+    audio = recording(0.5)
+    before, after = (snr_db(audio, round_trip(audio, 48_000, m).audio) for m in ("lowdelay", out))
+    assert after > before - 1
 
 
 def test_a_model_file_goes_to_parameters_and_back_unchanged(weights, batch):

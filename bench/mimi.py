@@ -1,7 +1,7 @@
 """`standard` beside Mimi on one core: pip install transformers; python bench/mimi.py [CLIP]
 
-Mimi runs at 24 kHz. It is timed on the whole clip, which is its fastest, and as a stream of 80 ms
-frames. We run at 48 kHz and 48 kb/s, hop by hop. The rounds take turns, and the medians count.
+Mimi runs at 24 kHz. It is timed on the whole clip, which is its fastest.
+We run at 48 kHz and 48 kb/s, hop by hop. The rounds take turns, and the medians count.
 """
 
 import sys
@@ -18,7 +18,7 @@ from streamcodec.measure.demo import RECORDING
 from streamcodec.measure.hardware import describe
 from streamcodec.measure.quality import load_clip
 
-SECONDS, ROUNDS, MIMI_FRAME, CODEBOOKS = 8, 3, 1920, 8
+SECONDS, ROUNDS, CODEBOOKS = 8, 3, 8
 
 torch.set_num_threads(1)
 clip = load_clip(Path(sys.argv[1]) if len(sys.argv) > 1 else RECORDING).mean(axis=1)
@@ -41,17 +41,6 @@ def mimi_whole():
     yield mimi.decode(codes)
 
 
-def mimi_frames():
-    """transformers keeps no state for the decoder, which so does less than a real one."""
-    codes, state = [], {}
-    for frame in slower.split(MIMI_FRAME, dim=2):
-        out = mimi.encode(frame, num_quantizers=CODEBOOKS, use_streaming=True, **state)
-        state = {key: out[key] for key in ("encoder_past_key_values", "padding_cache")}
-        codes.append(out.audio_codes)
-    yield
-    yield [mimi.decode(code) for code in codes]
-
-
 def seconds_of(run):
     with torch.inference_mode():
         return np.diff([time.perf_counter(), *(time.perf_counter() for _ in run())])
@@ -60,7 +49,6 @@ def seconds_of(run):
 RUNS = {"standard, hop by hop": ours, "Mimi, whole clip": mimi_whole}
 rounds = [[seconds_of(run) for run in RUNS.values()] for _ in range(ROUNDS + 1)][1:]
 times = dict(zip(RUNS, np.median(rounds, axis=0), strict=True))
-times["Mimi, frame by frame"] = seconds_of(mimi_frames)
 print(f"{describe()}\n\n| Times real time | Encode | Decode |\n|---|---|---|")
 for name, (encode_s, decode_s) in times.items():
     print(f"| {name} | {SECONDS / encode_s:.1f} | {SECONDS / decode_s:.1f} |")

@@ -26,7 +26,7 @@ class BatchEncoder:
 
     Args:
         sample_rate: 44100 or 48000.
-        threads: How many may share a step's work. By default, one for each core.
+        threads: How many may share a step's work. By default, one for each core, up to eight.
     """
 
     def __init__(
@@ -89,7 +89,7 @@ class BatchDecoder:
 
     Args:
         info: What all the streams' encoders have. Its sample rate must be 44100 or 48000.
-        threads: How many may share a step's work. By default, one for each core.
+        threads: How many may share a step's work. By default, one for each core, up to eight.
     """
 
     def __init__(

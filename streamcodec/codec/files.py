@@ -25,7 +25,7 @@ Progress = Callable[[float], object]
 """Called with the seconds of audio done since the last call."""
 
 # Of all channels together, at the higher of the two rates: enough for two threads' runs.
-_ENCODED_SAMPLES, _DECODED_SAMPLES = 5 << 20, 1 << 21
+_ENCODED_SAMPLES, _DECODED_SAMPLES = 7 << 19, 1 << 21
 
 
 @dataclass(frozen=True)

@@ -14,13 +14,14 @@ from streamcodec.models.base import State, put, take
 Coder = TypeVar("Coder", HopEncoder, HopDecoder)
 Result = TypeVar("Result")
 
-_LEAST_SHARE, _MOST_SHARE = 6, 128  # streams: enough to pay for the calls, and few enough to cache
+_LEAST_SHARE, _MOST_SHARE = 4, 128  # streams: enough to pay for the calls, and few enough to cache
+_USUAL_THREADS = 8  # at most: more are slower
 
 
 class Pool(Generic[Coder]):
     def __init__(self, make_coder: Callable[[], Coder], threads: int | None) -> None:
-        """None for `threads` is one for each core."""
-        self._threads = (os.cpu_count() or 1) if threads is None else threads
+        """None for `threads` is one for each core, up to eight."""
+        self._threads = min(os.cpu_count() or 1, _USUAL_THREADS) if threads is None else threads
         if self._threads < 1:
             raise InputError(f"threads must be 1 or more, not {threads}")
         self._make_coder: Callable[[], Coder] = make_coder

@@ -2,7 +2,7 @@
 
 Each integer has a class, a quarter-octave step of its predicted scale. They are sent from the
 highest class down, so that neighbours in the stream have nearly the same distribution. Large ones
-take a Huffman code each. Small ones share a code between up to four, as a code cannot be shorter
+take a Huffman code each. Small ones share a code between up to six, as a code cannot be shorter
 than a bit. Where most are zero, only the runs between the others are sent, in a Golomb code (the
 Huffman code of a geometric source) whose stretches follow the odds. Signs are plain bits.
 A codebook for the counts of `trellis` has its tables once for each state of that machine.
@@ -23,8 +23,7 @@ CLASSES = 72
 UNIT_CLASS = 20
 """The class whose scale is 1."""
 MAX_MAGNITUDE = (1 << 22) - 1
-HISTOGRAM_BINS = 16
-TABLE_SIZE = 625
+HISTOGRAM_BINS = 32
 NEXT_STATE = np.array([[0, 2], [2, 0], [1, 3], [3, 1]])
 """The trellis, by state and parity. The last two states have the odd quantiser."""
 STATES = len(NEXT_STATE)
@@ -32,18 +31,18 @@ FAULT = 1 << 40
 """A position past the end of any buffer."""
 
 _FIRST_TUPLE_CLASS = 11
-_FIRST_SHIFTED_CLASS = 28
+_FIRST_SHIFTED_CLASS = 36
 _ONE_BIT = 1 << 16
 _CLASS = np.arange(CLASSES)
-_FIRST_SINGLE_CLASS = 26
-# Each class has a table. Then those with tuples have one more, for when too few integers are left.
-_TABLE_CLASS = np.r_[_CLASS, :_FIRST_SINGLE_CLASS]
-TABLES = len(_TABLE_CLASS)
-_TUPLE = np.repeat([4, 3, 2, 1], np.diff([0, 19, 22, _FIRST_SINGLE_CLASS, TABLES]))
-_RADIX = np.array([0, 16, 16, 8, 5])  # by tuple length; the top digit means "this or more"
+_TUPLE = np.repeat([0, 6, 4, 3, 2, 1], np.diff([0, _FIRST_TUPLE_CLASS, 16, 19, 22, 28, CLASSES]))
+_RADIX = np.array([0, HISTOGRAM_BINS, 16, 8, 5, 3, 3])  # by length; the top digit is "or more"
+# A class has a table for each length up to its own, as too few integers may be left for that.
+_TABLES = [(number, length) for number in _CLASS for length in range(1, _TUPLE[number] + 1)]
+_FIRST_TABLE = np.cumsum(_TUPLE) - _TUPLE
+_TABLE_COUNT = len(_TABLES)
+TABLE_SIZES = np.array([_RADIX[length] ** length for _, length in _TABLES])
 SHIFTS = np.maximum((_CLASS - _FIRST_SHIFTED_CLASS) // 4 + 1, 0)
 """By class: how many low bits of a magnitude are sent as they are."""
-_LOWEST_ALIKE = np.array([np.argmax(length == _TUPLE) for length in _TUPLE])
 
 
 class Codes(NamedTuple):
@@ -63,19 +62,22 @@ class Codebook(NamedTuple):
 
 
 def design_tables(odds: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Code lengths and hazards, from the odds of each shifted size by quantiser and class."""
+    """Each state's code lengths, table after table, and the hazards.
+
+    `odds` has those of each shifted size, by quantiser and class.
+    """
     states = STATES if len(odds) > 1 else 1
-    lengths = np.zeros((states, TABLES, TABLE_SIZE), np.uint8)
-    for number, length in enumerate(_TUPLE):
-        radix, own = _RADIX[length], odds[:, _TABLE_CLASS[number]]
+    tables: list[list[np.ndarray]] = [[] for _ in range(states)]
+    for number, length in _TABLES:
+        radix, own = _RADIX[length], odds[:, number]
         digits = np.column_stack((own[:, : radix - 1], own[:, radix - 1 :].sum(axis=1)))
         for start in range(states):
             joint, state = np.ones(1), np.full(1, start)
             for _ in range(length):
                 joint = (digits[state >> 1].T * joint).ravel()
                 state = NEXT_STATE[state][:, np.arange(radix) & 1].T.ravel() % states
-            counts = np.maximum(joint * 2**15, 1).astype(np.int64)
-            lengths[start, number, : len(joint)] = code_lengths(counts)
+            tables[start].append(code_lengths(np.maximum(joint * 2**15, 1).astype(np.int64)))
+    lengths = np.stack([*map(np.concatenate, tables)])
     stays = np.stack((odds[0, :, 0], odds[0, :, 1] / odds[0, :, 1:].sum(axis=1)))
     return lengths, np.clip(-np.log2(stays) * _ONE_BIT, 1, _ONE_BIT).astype(np.int32)
 
@@ -92,8 +94,10 @@ def make_codebook(lengths: np.ndarray, hazards: np.ndarray) -> Codebook:
     """Raises ValueError for tables that could not code every integer."""
     if hazards.min() < 1 or hazards.max() > _ONE_BIT:
         raise ValueError("hazards out of range")
-    sizes = np.tile(_RADIX[_TUPLE] ** _TUPLE, len(lengths))
-    return Codebook(make_codes(lengths.reshape(-1, TABLE_SIZE), sizes), hazards.astype(np.int64))
+    sizes = np.tile(TABLE_SIZES, len(lengths))
+    rows = np.zeros((len(sizes), sizes.max()), np.uint8)
+    rows[np.arange(sizes.max()) < sizes[:, None]] = lengths.ravel()
+    return Codebook(make_codes(rows, sizes), hazards.astype(np.int64))
 
 
 @njit(cache=True)
@@ -192,17 +196,17 @@ def _code_tuples(
     book: Codebook,
 ) -> int:
     start, state, codes = 0, 0, book.tuples
-    last_state = len(codes.lengths) // TABLES - 1
+    last_state = len(codes.lengths) // _TABLE_COUNT - 1
     while start < len(order):
         first = classes[order[start]]
-        length, shift = _TUPLE[first] if start + _TUPLE[first] <= len(order) else 1, SHIFTS[first]
+        length, shift = min(_TUPLE[first], len(order) - start), SHIFTS[first]
         radix, end = _RADIX[length], start + length
         word = total = 0
         for place in range(end - 1, start - 1, -1):
             word = word * radix + min(sizes[order[place]] >> shift, radix - 1)
             total += classes[order[place]]
-        table = max((2 * total + length) // (2 * length), _LOWEST_ALIKE[first])
-        table += CLASSES * (length < _TUPLE[first]) + TABLES * (state & last_state)
+        table = _FIRST_TABLE[(2 * total + length) // (2 * length)] + length - 1
+        table += _TABLE_COUNT * (state & last_state)
         word, position = code_symbol(buffer, position, writing, word, codes, table)
         for place in range(start, end):
             size = sizes[order[place]]

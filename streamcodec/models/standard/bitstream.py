@@ -132,19 +132,20 @@ def _code_latents(
     book: Codebook,
 ) -> None:
     count = means.shape[1]
-    values, centres, classes = np.empty((3, count), np.int64)
+    (counts, classes), centres = np.empty((2, count), np.int64), np.empty(count)
     for group in range(len(latents)):
         stream, own = group * len(buffers) // len(latents), latents[group, start:]
         if not gain[group]:
             own[:] = 0
             continue
         for i in range(count):
-            centres[i] = np.floor(means[group, i] / LATENT_SCALE + 0.5)
-            values[i], classes[i] = writing * (int(own[i]) - centres[i]), class_of(scales[group, i])
+            centres[i] = np.floor(means[group, i] + 0.5) / LATENT_SCALE
+            counts[i] = writing * round(own[i] - centres[i])
+            classes[i] = class_of(scales[group, i])
         position = positions[stream]
-        positions[stream] = code_integers(buffers[stream], position, writing, values, classes, book)
+        positions[stream] = code_integers(buffers[stream], position, writing, counts, classes, book)
         for i in range(count):
-            own[i] = min(max(values[i] + centres[i], -MAX_LATENT), MAX_LATENT)
+            own[i] = min(max(counts[i] + centres[i], -MAX_LATENT), MAX_LATENT)
 
 
 @njit(cache=True, nogil=True)

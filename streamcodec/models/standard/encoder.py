@@ -147,7 +147,7 @@ class StandardEncoder:
         prices = PRICE * np.exp2(headers["quality"] - qualities)
         walk = Walk(bits, self._networks, headers, before)
         values = self._networks.encode(analysed.energies, analysed.features, walk.rows)
-        walk.envelope(np.minimum(np.maximum(np.rint(values), -MAX_LATENT), MAX_LATENT))
+        walk.envelope(np.minimum(np.maximum(values, -MAX_LATENT), MAX_LATENT))
         for coefficients in analysed.coefficients.reshape(self._width, len(headers), -1):
             fine = walk.next_channel().fine
             if len(walk.channels) == 2:

@@ -5,14 +5,7 @@ from contextlib import AbstractContextManager, nullcontext
 import numpy as np
 import torch
 
-from streamcodec.entropy.integers import (
-    CLASSES,
-    STATES,
-    TABLE_SIZE,
-    TABLES,
-    make_codebook,
-    make_codes,
-)
+from streamcodec.entropy.integers import CLASSES, STATES, TABLE_SIZES, make_codebook, make_codes
 from streamcodec.errors import InputError, ModelError
 from streamcodec.models.base import Model, Tensors, identity_of
 from streamcodec.models.graphs import Graphs
@@ -87,7 +80,7 @@ def _tables(tensors: Tensors) -> Tables:
     fields = _table(tensors, "fields", (len(FIELD_SIZES), FIELD_SIZES.max()), torch.uint8)
     books = [
         (
-            _table(tensors, f"{name}.lengths", (states, TABLES, TABLE_SIZE), torch.uint8),
+            _table(tensors, f"{name}.lengths", (states, int(TABLE_SIZES.sum())), torch.uint8),
             _table(tensors, f"{name}.hazards", (2, CLASSES), torch.int32),
         )
         for name, states in (("envelope", 1), ("residual", STATES))

@@ -37,8 +37,9 @@ from streamcodec.models.standard.synthesis import NOISE_FRAMES
 
 EXACT = ("inverse", "prior", "residual")
 RATE_KNOTS = 7
-MAX_LATENT = 4095
+MAX_LATENT = 1023
 LATENT_SCALE = 4
+"""A latent is its prior's mean, in quarters, plus a whole count."""
 STACK_DEPTH = 3
 PRIOR_OUTPUTS = 4
 _REFERENCE_LATENTS = 40
@@ -121,7 +122,7 @@ def weight_shapes(geometry: Geometry) -> dict[str, tuple[int, ...]]:
         "encoder.floor": (3, BANDS, 1),
         "encoder.gain": (splits, QUALITIES, geometry.latents),
         "encoder.costs": (CLASSES, 2, HISTOGRAM_BINS),
-        "encoder.shapes": (2, 4),  # of the distributions that training fitted
+        "encoder.shapes": (2, 5),  # of the distributions that training fitted
         "inverse.gain": (splits, QUALITIES, geometry.latents),
         "blocks.together": (len(geometry.overlaps), splits, len(geometry.overlaps)),
         "prior.each": (2, geometry.latents),

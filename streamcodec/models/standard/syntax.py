@@ -62,7 +62,7 @@ class Walk:
         self.history["headers"] = headers.reshape(streams, groups)
 
     def envelope(self, latents: np.ndarray) -> None:
-        """The SBA's counts: (rows, latents)."""
+        """(rows, latents) values for the SBA, which are replaced by what it makes of them."""
         networks = self._networks
         others = np.zeros((len(self.split), 2, latents.shape[1]), np.float32)
         for channel in range(self._width):

@@ -23,7 +23,7 @@ from streamcodec.models.standard.context import (
     Fine,
 )
 from streamcodec.models.standard.geometry import BANDS, PASSES, Plane
-from streamcodec.models.standard.network import LATENT_SCALE, MAX_LATENT
+from streamcodec.models.standard.network import LATENT_SCALE
 from streamcodec.models.standard.tensors import TensorNetworks
 from streamcodec.training.standard.batch import Batch
 from streamcodec.training.standard.gates import Probe, probe
@@ -60,23 +60,22 @@ class Outcome(NamedTuple):
     """The latents' and the coefficients', in the first coding."""
 
 
-def binary_ladder(values: Tensor, slope: float) -> Tensor:
-    """The SBA. Each value feeds a ladder of stochastic binary units whose thresholds are one apart.
+def binary_ladder(misses: Tensor, slope: float) -> Tensor:
+    """The SBA. A value's miss of its prior's mean feeds a ladder of stochastic binary units.
 
-    At most one unit of a ladder is undecided, so the number that fire is a random rounding of the
-    value. As the slope anneals to infinity it becomes plain rounding, which is what streams use.
+    Their thresholds are one apart and at most one is undecided, so the number that fire is a random
+    rounding. As the slope anneals to infinity they become the thresholds that streams use.
     """
-    below = values.detach().floor()
-    chance = 0.5 + slope * (values.detach() - below - 0.5)
-    fired = (below + (torch.rand_like(values) < chance)).clamp(-MAX_LATENT, MAX_LATENT)
-    return values + (fired - values).detach()
+    below = misses.floor()
+    return below + (torch.rand_like(misses) < 0.5 + slope * (misses - below - 0.5))
 
 
 def code(networks: TensorNetworks, batch: Batch, slope: float, probing: bool = False) -> Outcome:
     rows, analysed, band = batch.rows, batch.analysed, networks.indices.band
     values = networks.encode(analysed.energies, analysed.features, rows) * (rows.gain > 0)[:, None]
-    latents = binary_ladder(values, slope)
-    envelope_bits, latent_symbols = _envelope_bits(networks, batch, values, latents)
+    with torch.no_grad():  # what other rows lean on depends on those that it leant on itself
+        guesses = _latents(networks, batch, values, values, slope)[0]
+    latents, envelope_bits, latent_symbols = _latents(networks, batch, values, guesses, slope)
     cells = networks.envelope(latents, rows)
     gates = networks.gates(cells)
     tried = probe(gates, batch, networks.geometry.cells_per_band) if probing else None
@@ -154,27 +153,33 @@ def _before(x: Tensor, batch: Batch) -> Tensor:
     return x.roll(1, 0) * batch.chained.view(-1, *[1] * (x.dim() - 1))
 
 
-def _envelope_bits(
-    networks: TensorNetworks, batch: Batch, values: Tensor, latents: Tensor
-) -> tuple[Tensor, Symbols]:
-    partners = _on_seconds(latents[_pairs(batch)[0]], batch)
-    references = networks.references(
-        torch.stack((_before(latents, batch), partners), 1), batch.rows
-    )
-    starts = 0, networks.geometry.first_latents
-    passes = [networks.prior(latents[:, :start], references, batch.rows) for start in starts]
-    means, scales = (torch.cat(part, dim=1) for part in zip(*passes, strict=True))
-    means = means / LATENT_SCALE
-    means = means + (means.round() - means).detach()
-    dithered = values + torch.rand_like(values) - 0.5
-    shape, sent = networks.weights["encoder.shapes"][0], (batch.rows.gain > 0)[:, None]
+def _latents(
+    networks: TensorNetworks, batch: Batch, values: Tensor, guesses: Tensor, slope: float
+) -> tuple[Tensor, Tensor, Symbols]:
+    """The latents and each row's bits. Earlier hops and first channels count as their `guesses`."""
+    guesses, sent = _like(guesses, values), (batch.rows.gain > 0)[:, None]
+    others = _before(guesses, batch), _on_seconds(guesses[_pairs(batch)[0]], batch)
+    references = networks.references(torch.stack(others, 1), batch.rows)
+    latents, passes = values[:, :0], []
+    for own in values.tensor_split([networks.geometry.first_latents], dim=1):
+        means, scales = networks.prior(latents, references, batch.rows)
+        means = _like(means.round(), means) / LATENT_SCALE
+        counts = binary_ladder((own - means).detach(), slope)
+        latents = torch.cat((latents, _like(means + counts, own) * sent), dim=1)
+        passes.append((own - means, counts.abs(), scales))
+    misses, counts, scales = (torch.cat(part, dim=1) for part in zip(*passes, strict=True))
     # The dithered cost steers the CAE; the cost of the whole numbers is what the prior must learn.
-    counts = (latents.detach() - means.detach()).round().abs()
-    steering = interval_bits(dithered - means, scales.detach(), shape.detach())
+    shape = networks.weights["encoder.shapes"][0]
+    dithered = misses + torch.rand_like(misses) - 0.5
+    steering = interval_bits(dithered, scales.detach(), shape.detach())
     bits = symbol_bits(counts, 0.0, scales, shape) + steering - steering.detach()
-    return (bits * sent).sum(1), Symbols(
-        counts, 0 * counts, scales.detach(), sent.expand_as(counts)
-    )
+    symbols = Symbols(counts, 0 * counts, scales.detach(), sent.expand_as(counts))
+    return latents, (bits * sent).sum(1), symbols
+
+
+def _like(value: Tensor, carrier: Tensor) -> Tensor:
+    """`value`, with the gradient of `carrier`."""
+    return carrier + (value - carrier).detach()
 
 
 @torch.no_grad()

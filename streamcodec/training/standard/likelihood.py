@@ -8,6 +8,8 @@ from streamcodec.models.standard.context import OCTAVE
 
 Tensor = torch.Tensor
 
+_NATS_AT_SCALE = 2.36
+
 
 def survival(size: Tensor, log_scale: Tensor, shape: Tensor) -> Tensor:
     """The chance of a magnitude above `size`: between Gaussian and Laplacian, with a heavy tail."""
@@ -60,6 +62,7 @@ def _inverse_scale(log_scale: Tensor) -> Tensor:
 
 
 def _log_survival(size: Tensor, inverse_scale: Tensor, shape: Tensor) -> Tensor:
-    curve, tail = 0.3 * (2 * shape[0]).exp(), 6 * (2 * shape[1]).exp()
-    u = size * inverse_scale
-    return -tail * torch.log1p(u * (0.8 / tail + curve / tail * u))
+    """Only the last of `shape` widens it, and that is not trained: classes keep their sense."""
+    curve, tail = (2 * shape[0]).sigmoid(), 6 * (2 * shape[1]).exp()
+    u = size * inverse_scale / shape[4].detach().exp2()
+    return -tail * torch.log1p(_NATS_AT_SCALE / tail * u * (1 - curve + curve * u))

@@ -8,10 +8,9 @@ import numpy as np
 import torch
 
 from streamcodec.models.standard.synthesis import NOISE_FRAMES
-from streamcodec.training.standard.hearing import centres, filters, power_of, spectra
+from streamcodec.training.standard.hearing import centres, filters, flat_window, power_of, spectra
 
-_WINDOW = 1280
-_WIDTH_ERB = 0.7
+_WIDTH_ERB = 0.62
 
 
 def smooth_noise(steps: int, seed: int, device: torch.device) -> torch.Tensor:
@@ -22,16 +21,15 @@ def smooth_noise(steps: int, seed: int, device: torch.device) -> torch.Tensor:
         .to(device)
         .requires_grad_()
     )
-    bank = torch.tensor(
-        filters(centres(60, 23_500, 140), _WINDOW, _WIDTH_ERB), dtype=torch.float32
-    ).to(device)
+    window = torch.from_numpy(flat_window()).to(noise)
+    bank = torch.from_numpy(filters(centres(60, 23_500, 140), len(window), _WIDTH_ERB)).to(noise)
     optimiser = torch.optim.Adam([noise], betas=(0.8, 0.95))
     for step in range(steps):
         optimiser.param_groups[0]["lr"] = 0.06 * (1 - step / steps)
         turn = rng.uniform(0, np.pi)
         mix = torch.tensor([[np.cos(turn), np.sin(turn)], [-np.sin(turn), np.cos(turn)]]).to(noise)
         rows = (mix @ noise).roll(int(rng.integers(NOISE_FRAMES)), 1)
-        loss = (power_of(spectra(rows, _WINDOW)) @ bank).log().square().mean()
+        loss = (power_of(spectra(rows, window)) @ bank).log().square().mean()
         optimiser.zero_grad()
         loss.backward()
         optimiser.step()

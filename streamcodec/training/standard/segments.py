@@ -60,7 +60,7 @@ class ClipPool:
     def _audio(self, channels: int) -> np.ndarray:
         rng = self._rng
         frames = CLIPS_PER_EXCERPT * SEGMENT_FRAMES + 2 * MARGIN_FRAMES + self._geometry.hop
-        synthetic = self._excerpts.varies(rng, 0.03)
+        synthetic = self._excerpts.varies(rng, 0.05)
         audio = _test_signal(rng, frames) if synthetic else self._excerpts.draw(rng, frames)
         if self._excerpts.varies(rng, 0.3):  # brighter or duller
             audio[1:] += np.float32(rng.uniform(-0.95, 0.9)) * audio[:-1]
@@ -113,10 +113,10 @@ class ClipPool:
 def _test_signal(rng: np.random.Generator, frames: int) -> np.ndarray:
     """Tones, sweeps, clicks and noise, which recordings lack and people try first."""
     time = np.arange(frames)[:, None]
-    cycles = 10 ** rng.uniform(-3, -0.5) * (
-        time + rng.choice([0, 1]) * rng.uniform(-0.3, 0.3) * time**2 / frames
-    )
-    tone = np.sin(2 * np.pi * cycles + rng.uniform(0, 2, 2))
+    glide = time + rng.choice([0, 1]) * rng.uniform(-0.3, 0.3) * time**2 / frames
+    pitches = 0.45 * rng.random(2) ** 2.5 + 3e-4
+    tone, other = (np.sin(2 * np.pi * pitch * glide + rng.uniform(0, 2, 2)) for pitch in pitches)
     noise = rng.standard_normal((frames, 2))
     clicks = noise * (time % rng.integers(200, 20_000) < rng.integers(1, 100))
-    return (tone, tone, np.sign(tone), noise, clicks)[rng.integers(5)].astype(np.float32)
+    kinds = tone, tone, tone, tone + other, np.sign(tone), noise, clicks
+    return kinds[rng.integers(len(kinds))].astype(np.float32)

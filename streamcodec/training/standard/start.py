@@ -46,6 +46,7 @@ def plain_weights(geometry: Geometry, noise: Tensor, seed: int) -> dict[str, Ten
     for name in (*_LAST_LAYERS, *(f"residual.{number}.2" for number in range(PASSES))):
         weights[f"{name}.w"] *= 0.05
     weights["decoder.noise"] = noise
+    weights["encoder.shapes"][0, 4] = 1  # plain rounding gives more zeros than the trellis does
     weights["rate.1.b"] += OCTAVE * (
         torch.linspace(7, 12.5, RATE_KNOTS) + np.log2(geometry.hop / 1024)
     )

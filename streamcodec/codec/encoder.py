@@ -11,7 +11,7 @@ from streamcodec.codec.hops import HopEncoder
 from streamcodec.codec.info import StreamInfo
 from streamcodec.codec.packet import Packet
 from streamcodec.codec.pool import Pool
-from streamcodec.codec.runs import ENCODED_RUN_S, encode_runs
+from streamcodec.codec.runs import encode_runs
 from streamcodec.codec.samples import checked_audio, whole_number
 from streamcodec.dsp.resample import Resampler
 from streamcodec.dsp.ring import RingBuffer
@@ -80,11 +80,11 @@ class Encoder:
 
         The packets keep the same promises as those of `encode`, but are not the same.
         """
-        pool, run_hops = Pool(self._make_coder, threads), round(1 / self.info.hop_seconds)
+        pool = Pool(self._make_coder, threads)
         hop = np.dtype((np.float32, (self.info.channels, self.info.hop)))
         hops = np.fromiter(self._hops_of(self._checked(samples)), hop)
         self._copyable &= not len(hops)
-        return encode_runs(pool, self._state, hops, ENCODED_RUN_S * run_hops) if len(hops) else []
+        return encode_runs(pool, self._state, hops) if len(hops) else []
 
     def low_rate_copy(self, bitrate: int) -> bytes | None:
         """A second payload for the latest packet's hop, to send in case the first is lost.

@@ -14,13 +14,19 @@ from streamcodec.dsp.framing import next_frame, overlap_add
 from streamcodec.errors import FormatError
 from streamcodec.models.base import Model, State
 
+_RUN_S = 4  # bits cannot move between runs, so they are long
+
 
 class HopEncoder:
+    """Attributes: run_hops: Between the starts of runs for `fork`, which are fresh hops."""
+
     def __init__(self, model: Model, info: StreamInfo, chained: bool) -> None:
         self.model = model
         self._info = info
         self._coder = model.frame_encoder(info.coding_rate, info.channels)
-        self._fresh_every = round(1 / info.hop_seconds) if chained and model.can_chain else 1
+        second_hops = round(1 / info.hop_seconds)
+        self._fresh_every = second_hops if chained and model.can_chain else 1
+        self.run_hops = _RUN_S * second_hops
 
     def start(self, streams: int) -> State:
         """The caller sets each stream's "bitrate", where the model has rate control."""

@@ -49,8 +49,7 @@ class Pool(Generic[Coder]):
                 put(state, slots[share], own)
             return results
 
-        with (
-            self.coder.model.streaming()
-        ):  # out here too, as not all its settings are a thread's own
+        # Here as well as in each thread: torch's thread count is partly the whole process's.
+        with self.coder.model.streaming():
             parts = self._workers.map(run, range(threads)) if threads > 1 else [run(0)]
             return [result for part in parts for result in part]

@@ -1,6 +1,7 @@
 """Many hops of one stream side by side: runs from fresh starts are the streams of a batch."""
 
 from collections.abc import Callable, Iterable, Sequence
+from itertools import pairwise
 from typing import TypeVar
 
 import numpy as np
@@ -12,19 +13,16 @@ from streamcodec.models.base import State, put, take
 
 Result = TypeVar("Result")
 
-ENCODED_RUN_S = 4
-"""Bits cannot move between runs, so the encoder's are long."""
 _LEAST_DECODED_RUN = 16
 
 
-def encode_runs(
-    pool: Pool[HopEncoder], state: State, audio: np.ndarray, run_hops: int
-) -> list[Packet]:
+def encode_runs(pool: Pool[HopEncoder], state: State, audio: np.ndarray) -> list[Packet]:
     """(hops, channels, hop) audio from a stream's `state`, which moves on past it."""
+    run_hops = pool.coder.run_hops
     first = -state["hops"][0] % run_hops
     starts = np.array([0, *range(first + run_hops * (first < run_hops // 2), len(audio), run_hops)])
     runs = pool.coder.fork(state, audio, starts)
-    packets, runs = _side_by_side(
+    packets = _side_by_side(
         pool, runs, starts, len(audio), lambda coder, own, hops: coder.encode(own, audio[hops])
     )
     state.update(take(runs, np.array([-1])))
@@ -46,7 +44,7 @@ def decode_runs(
     def decode(coder: HopDecoder, own: State, hops: np.ndarray) -> np.ndarray:
         return coder.decode(own, [packets[hop] for hop in hops])
 
-    audio, runs = _side_by_side(pool, runs, starts, len(packets), decode)
+    audio = _side_by_side(pool, runs, starts, len(packets), decode)
     for start, tail in zip(firsts[1:], runs["tail"], strict=False):
         audio[start] += tail
     state.update(take(runs, np.array([-1])), concealed=runs["concealed"].sum(keepdims=True))
@@ -59,20 +57,19 @@ def _side_by_side(
     starts: np.ndarray,
     count: int,
     step: Callable[[Coder, State, np.ndarray], Iterable[Result]],
-) -> tuple[list[Result], State]:
-    """Each hop's result, and the runs' last states. `step` is told each of its streams' hop."""
+) -> list[Result]:
+    """Each hop's result, as `runs` move on to their ends. `step` is told each of its streams' hop."""
     lengths = np.diff(starts, append=count)
 
     def work(coder: Coder, own: State, share: slice) -> list[list[Result]]:
         results: list[list[Result]] = [[] for _ in lengths[share]]
-        for number in range(lengths[share].max()):
-            [going] = np.nonzero(number < lengths[share])
-            part = take(own, going)
-            for run, result in zip(
-                going, step(coder, part, starts[share][going] + number), strict=True
-            ):
-                results[run].append(result)
+        for first, last in pairwise([0, *np.unique(lengths[share])]):  # until the next run ends
+            [going] = np.nonzero(lengths[share] >= last)
+            part, origins = take(own, going), starts[share][going]
+            for number in range(first, last):
+                for run, result in zip(going, step(coder, part, origins + number), strict=True):
+                    results[run].append(result)
             put(own, going, part)
         return results
 
-    return [result for run in pool.step(runs, np.arange(len(starts)), work) for result in run], runs
+    return [result for run in pool.step(runs, np.arange(len(starts)), work) for result in run]

@@ -14,13 +14,9 @@ class RingBuffer:
     def __len__(self) -> int:
         return self._length
 
-    @property
-    def space(self) -> int:
-        return len(self._data) - self._length
-
     def write(self, audio: np.ndarray) -> None:
-        if len(audio) > self.space:
-            raise OverflowError(f"{len(audio)} frames do not fit in the {self.space} left")
+        if len(audio) > (space := len(self._data) - self._length):
+            raise OverflowError(f"{len(audio)} frames do not fit in the {space} left")
         end = (self._start + self._length) % len(self._data)
         before_wrap = min(len(audio), len(self._data) - end)
         self._data[end : end + before_wrap] = audio[:before_wrap]
@@ -31,13 +27,12 @@ class RingBuffer:
     def write_silence(self, frames: int) -> None:
         self.write(np.broadcast_to(np.float32(0), (frames, self._data.shape[1])))
 
-    def read(self, frames: int, advance: int | None = None) -> np.ndarray:
-        """A copy of the oldest `frames`. Only `advance` of them leave, so reads can overlap."""
+    def read(self, frames: int) -> np.ndarray:
+        """Takes out the oldest `frames`."""
         if frames > self._length:
             raise IndexError(f"{frames} frames asked for, {self._length} held")
         head = self._data[self._start : self._start + frames]
         audio = np.concatenate((head, self._data[: frames - len(head)]))
-        advance = frames if advance is None else advance
-        self._start = (self._start + advance) % len(self._data)
-        self._length -= advance
+        self._start = (self._start + frames) % len(self._data)
+        self._length -= frames
         return audio

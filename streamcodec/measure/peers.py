@@ -6,9 +6,9 @@ from fractions import Fraction
 import av
 import numpy as np
 
+from streamcodec.measure import RATE
 from streamcodec.measure.roundtrip import RoundTrip
 
-RATE = 48_000
 _ALIGN_WITHIN_FRAMES = 4096
 
 

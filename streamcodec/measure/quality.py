@@ -13,7 +13,8 @@ import soxr
 
 from streamcodec.codec.audio_files import format_of, open_audio
 from streamcodec.errors import InputError
-from streamcodec.measure.peers import PEERS, RATE, peer_round_trip
+from streamcodec.measure import RATE
+from streamcodec.measure.peers import PEERS, peer_round_trip
 from streamcodec.measure.ratio import Point, bit_ratio, geometric_mean
 from streamcodec.measure.roundtrip import RoundTrip, round_trip
 from streamcodec.measure.scores import SCORES

@@ -8,7 +8,8 @@ import numpy as np
 import torch
 import zimtohrli
 
-RATE = 48_000
+from streamcodec.measure import RATE
+
 Score = Callable[[np.ndarray, np.ndarray], float]
 
 

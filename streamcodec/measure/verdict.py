@@ -7,9 +7,10 @@ from typing import NamedTuple
 import numpy as np
 import soxr
 
+from streamcodec.measure import RATE
 from streamcodec.measure.ratio import Point, bit_ratio, geometric_mean
 from streamcodec.measure.roundtrip import round_trip
-from streamcodec.measure.scores import RATE, zimtohrli_score
+from streamcodec.measure.scores import zimtohrli_score
 from streamcodec.models.catalogue import ModelSource, load_model
 
 # By hop, in kb/s a channel. A model without rate control has just one point.

@@ -9,7 +9,7 @@ import soxr
 from streamcodec.codec.audio_files import open_audio
 from streamcodec.codec.samples import checked_audio
 from streamcodec.errors import InputError
-from streamcodec.measure.peers import RATE
+from streamcodec.measure import RATE
 from streamcodec.measure.quality import MAX_CLIP_S, MIN_CLIP_S
 
 log = logging.getLogger(__name__)

@@ -8,7 +8,8 @@ from functools import partial
 import numpy as np
 import soxr
 
-from streamcodec.measure.peers import PEERS, RATE, Peer, peer_round_trip
+from streamcodec.measure import RATE
+from streamcodec.measure.peers import PEERS, Peer, peer_round_trip
 from streamcodec.measure.roundtrip import RoundTrip
 
 _AIM = 0.01

@@ -13,8 +13,8 @@ import numpy as np
 import soundfile
 from matplotlib.image import imsave
 
+from streamcodec.measure import RATE
 from streamcodec.measure.comparison.tracks import Track
-from streamcodec.measure.peers import RATE
 from streamcodec.measure.snr import FRAME, decibels, frame_power, frame_snr_db
 from streamcodec.measure.spectrogram import RANGE_DB, spectrogram
 

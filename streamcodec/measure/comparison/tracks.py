@@ -7,8 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from streamcodec.errors import InputError
+from streamcodec.measure import RATE
 from streamcodec.measure.comparison.matching import is_matched, match_rate, mp3_at, opus_at
-from streamcodec.measure.peers import RATE
 from streamcodec.measure.roundtrip import RoundTrip, round_trip
 from streamcodec.measure.scores import SCORES
 from streamcodec.measure.snr import decibels, mean_snr_db

@@ -10,10 +10,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
 
+from streamcodec.measure import RATE
 from streamcodec.measure.latency.child import STREAMCODEC, Child, require
 from streamcodec.measure.latency.network import HOST
 from streamcodec.measure.latency.rig import Check, Coding, Rig
-from streamcodec.measure.latency.virtual import SAMPLE_RATE, VirtualPair
+from streamcodec.measure.latency.virtual import VirtualPair
 
 PARTS = "capture", "framing", "encode", "network", "buffer", "decode", "playback"
 
@@ -124,8 +125,8 @@ class Opus:
     @contextmanager
     def run(self, ports: tuple[int, int], budget_ms: float | None) -> Iterator[Running]:
         assert budget_ms is not None
-        pair, mono = self._pair, f"audio/x-raw,channels=1,rate={SAMPLE_RATE}"
-        rtp = f"application/x-rtp,media=audio,encoding-name=OPUS,clock-rate={SAMPLE_RATE}"
+        pair, mono = self._pair, f"audio/x-raw,channels=1,rate={RATE}"
+        rtp = f"application/x-rtp,media=audio,encoding-name=OPUS,clock-rate={RATE}"
         sending = (
             f"jackaudiosrc connect=explicit port-names={pair.mic}:out ! {mono} "
             f"! audioconvert ! opusenc frame-size={self._frame_ms} bitrate={_OPUS_BITRATE} "

@@ -5,11 +5,12 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from streamcodec.errors import RealTimeError
+from streamcodec.measure import RATE
 from streamcodec.measure.latency.chains import PARTS, Chain, Opus, Ours
 from streamcodec.measure.latency.network import Network
 from streamcodec.measure.latency.rig import Coding, Rig
 from streamcodec.measure.latency.trial import Result, measure
-from streamcodec.measure.latency.virtual import SAMPLE_RATE, VirtualPair
+from streamcodec.measure.latency.virtual import VirtualPair
 from streamcodec.models.catalogue import load_model
 from streamcodec.net.budget import warm_up
 
@@ -33,7 +34,7 @@ class Sweep:
         coding = self.coding
         load_model(coding.model, coding.device).choose_bitrate(coding.bitrate, 1)
         for budget_ms in self.budgets_ms:  # which also compiles the kernels, once for both ends
-            warm_up(SAMPLE_RATE, 1, budget_ms, coding.model, coding.device)
+            warm_up(RATE, 1, budget_ms, coding.model, coding.device)
         if self.opus_frames_ms:
             Opus.require()
 

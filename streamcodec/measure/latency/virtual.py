@@ -4,12 +4,11 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Any
 
+from streamcodec.measure import RATE
 from streamcodec.measure.latency.child import STREAMCODEC, Child
 from streamcodec.measure.latency.probe import Probe
 from streamcodec.measure.latency.rig import Check, Coding
 from streamcodec.measure.latency.server import DummyServer
-
-SAMPLE_RATE = 48_000
 
 
 class VirtualPair(ExitStack):
@@ -19,11 +18,11 @@ class VirtualPair(ExitStack):
 
     def __init__(self, period_frames: int) -> None:
         super().__init__()
-        self.description = f"a virtual JACK pair at {SAMPLE_RATE} Hz, period {period_frames}"
-        self.probe = Probe(SAMPLE_RATE)
+        self.description = f"a virtual JACK pair at {RATE} Hz, period {period_frames}"
+        self.probe = Probe(RATE)
         self.xruns: int | None = 0
         with ExitStack() as opened:
-            server = opened.enter_context(DummyServer(SAMPLE_RATE, period_frames))
+            server = opened.enter_context(DummyServer(RATE, period_frames))
             self.env = server.env
             self._connect(server.client(self.mic), server.client(self.speaker))
             self.push(opened.pop_all())

@@ -4,7 +4,8 @@ import time
 
 import numpy as np
 
-from streamcodec.measure.peers import PEERS, RATE, PeerCodec
+from streamcodec.measure import RATE
+from streamcodec.measure.peers import PEERS, PeerCodec
 from streamcodec.measure.speed.timing import Speed
 
 _LONGEST_S = 30

@@ -8,11 +8,12 @@ import numpy as np
 import psutil
 import torch
 
+from streamcodec.measure import RATE
 from streamcodec.measure.demo import RECORDING
 from streamcodec.measure.hardware import describe
 from streamcodec.measure.quality import load_clip
 from streamcodec.measure.speed.opus import opus_speeds
-from streamcodec.measure.speed.timing import RATE, Speed, Trial, model_speeds
+from streamcodec.measure.speed.timing import Speed, Trial, model_speeds
 from streamcodec.models.catalogue import SHIPPED, load_model
 
 _OPUS_KBPS = 48  # for a channel

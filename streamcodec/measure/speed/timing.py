@@ -12,11 +12,11 @@ import numpy as np
 from streamcodec.codec.batch import BatchDecoder, BatchEncoder
 from streamcodec.codec.decoder import Decoder
 from streamcodec.codec.encoder import Encoder
+from streamcodec.measure import RATE
 from streamcodec.measure.speed.stages import stage_shares
 
 Item = TypeVar("Item")
 
-RATE = 48_000
 _WARM_UP_HOPS = 20
 _STAGED_HOPS = 100
 _BATCH_HOPS = 12

@@ -12,7 +12,7 @@ from torch import nn
 from streamcodec.dsp.framing import add_all, all_frames
 from streamcodec.dsp.transform import dct4
 from streamcodec.entropy.huffman import code_lengths
-from streamcodec.measure.peers import RATE
+from streamcodec.measure import RATE
 from streamcodec.measure.roundtrip import RoundTrip
 from streamcodec.models.catalogue import SHIPPED
 from streamcodec.models.store import read_model

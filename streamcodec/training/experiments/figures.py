@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from streamcodec.measure.peers import RATE
+from streamcodec.measure import RATE
 from streamcodec.measure.roundtrip import RoundTrip
 from streamcodec.measure.scores import zimtohrli_score
 from streamcodec.measure.snr import FRAME, decibels, frame_power, mean_snr_db

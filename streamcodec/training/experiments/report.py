@@ -8,7 +8,7 @@ import scipy.stats
 from matplotlib.figure import Figure
 
 from streamcodec.atomic import replacing
-from streamcodec.measure.peers import RATE
+from streamcodec.measure import RATE
 from streamcodec.measure.snr import decibels
 from streamcodec.measure.spectrogram import RANGE_DB, spectrogram
 from streamcodec.training.experiments.figures import HEADINGS, Figures

@@ -9,7 +9,8 @@ import numpy as np
 from tqdm import tqdm
 
 from streamcodec.errors import InputError
-from streamcodec.measure.peers import PEERS, RATE, peer_round_trip
+from streamcodec.measure import RATE
+from streamcodec.measure.peers import PEERS, peer_round_trip
 from streamcodec.measure.quality import find_clips, load_clip
 from streamcodec.measure.roundtrip import round_trip
 from streamcodec.measure.snr import mean_snr_db

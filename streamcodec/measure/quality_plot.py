@@ -7,8 +7,8 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import NullFormatter, ScalarFormatter
 
-from streamcodec.atomic import replacing
 from streamcodec.measure.quality import ClipResult
+from streamcodec.measure.report import save_picture
 
 _AXES = {"zimtohrli": "-log Zimtohrli distance", "visqol": "ViSQOL"}
 _PEER_LABELS = {
@@ -41,5 +41,4 @@ def plot_curves(results: Sequence[ClipResult], model: str, path: Path) -> None:
             panel.set_title(f"{len(clips)} {'mono' if channels == 1 else 'stereo'} clips")
             panel.grid(alpha=0.3)
             panel.legend(loc="upper left", fontsize=9)
-    with replacing(path) as draft:
-        figure.savefig(draft, format=path.suffix[1:].lower(), dpi=90)
+    save_picture(figure, path)

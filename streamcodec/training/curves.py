@@ -4,7 +4,7 @@ from pathlib import Path
 
 from matplotlib.figure import Figure
 
-from streamcodec.atomic import replacing
+from streamcodec.measure.report import save_picture
 from streamcodec.training.run import History
 
 _COLUMNS = 3
@@ -20,5 +20,4 @@ def plot_history(history: History, path: Path) -> None:
         )
         panel.plot([point["step"] for point in history], [point[name] for point in history], ".-")
         panel.grid(alpha=0.3)
-    with replacing(path) as draft:
-        figure.savefig(draft, format="png", dpi=80)
+    save_picture(figure, path, dpi=80)

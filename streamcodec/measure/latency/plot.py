@@ -6,10 +6,10 @@ from pathlib import Path
 import numpy as np
 from matplotlib.figure import Figure
 
-from streamcodec.atomic import replacing
 from streamcodec.measure.latency.chains import PARTS
 from streamcodec.measure.latency.table import label
 from streamcodec.measure.latency.trial import Result
+from streamcodec.measure.report import save_picture
 
 
 def plot_delays(results: Sequence[Result], title: str, path: Path) -> None:
@@ -31,5 +31,4 @@ def plot_delays(results: Sequence[Result], title: str, path: Path) -> None:
     panel.grid(axis="x", alpha=0.3)
     figure.suptitle(title, fontsize=9, parse_math=False)
     figure.legend(loc="outside lower center", ncols=5, fontsize=9)
-    with replacing(path) as draft:
-        figure.savefig(draft, format=path.suffix[1:].lower(), dpi=90)
+    save_picture(figure, path)

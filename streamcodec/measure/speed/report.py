@@ -6,10 +6,10 @@ from pathlib import Path
 import numpy as np
 from matplotlib.figure import Figure
 
-from streamcodec.atomic import replacing
+from streamcodec.measure.report import cells, line, save_picture
 from streamcodec.measure.speed.timing import Speed
 
-_COLUMNS = {  # by heading: the field, and its decimal places
+_COLUMNS = {
     "  kb/s": ("kbps", 1),
     "hop ms": ("hop_ms", 1),
     "mean ms": ("mean_ms", 3),
@@ -25,10 +25,11 @@ _COLUMNS = {  # by heading: the field, and its decimal places
 
 def tables(speeds: Sequence[Speed]) -> str:
     """The figures, then the mean by stage."""
-    stages = {f"{stage:>6}": stage for stage in _stages(speeds)}
-    figures = [[(getattr(s, name), places) for name, places in _COLUMNS.values()] for s in speeds]
-    parts = [[(s.stages_ms.get(stage), 3) for stage in stages.values()] for s in speeds]
-    return f"{_table('', speeds, [*_COLUMNS], figures)}\n\n{_table('ms', speeds, [*stages], parts)}"
+    stages = {f"{stage:>6}": (stage, 3) for stage in _stages(speeds)}
+    width = max(len(_label(speed)) for speed in speeds)
+    figures = [line(_label(s), width, *cells(vars(s), _COLUMNS)) for s in speeds]
+    parts = [line(_label(s), width, *cells(s.stages_ms, stages)) for s in speeds]
+    return "\n".join((line("", width, *_COLUMNS), *figures, "", line("ms", width, *stages), *parts))
 
 
 def plot_speeds(speeds: Sequence[Speed], title: str, path: Path) -> None:
@@ -44,8 +45,7 @@ def plot_speeds(speeds: Sequence[Speed], title: str, path: Path) -> None:
     panel.set(xlabel="% of real time", xlim=(0, 1.1 * left.max()), ylim=(len(speeds) - 0.5, -0.5))
     figure.suptitle(title, fontsize=9, parse_math=False)
     figure.legend(loc="outside lower center", ncols=8, fontsize=9)
-    with replacing(path) as draft:
-        figure.savefig(draft, format=path.suffix[1:].lower(), dpi=90)
+    save_picture(figure, path)
 
 
 def _label(speed: Speed) -> str:
@@ -55,17 +55,3 @@ def _label(speed: Speed) -> str:
 def _stages(speeds: Sequence[Speed]) -> list[str]:
     named = {stage: None for speed in speeds for stage in speed.stages_ms if stage != "other"}
     return [*named, "other"]
-
-
-def _table(
-    corner: str,
-    speeds: Sequence[Speed],
-    headings: Sequence[str],
-    rows: Sequence[Sequence[tuple[float | None, int]]],
-) -> str:
-    width = max(len(_label(speed)) for speed in speeds)
-    lines = [[corner.ljust(width), *headings]]
-    for speed, row in zip(speeds, rows, strict=True):
-        cells = ["-" if value is None else f"{value:.{places}f}" for value, places in row]
-        lines.append([_label(speed).ljust(width), *map(str.rjust, cells, map(len, headings))])
-    return "\n".join(map("  ".join, lines))

@@ -7,8 +7,8 @@ import numpy as np
 import scipy.stats
 from matplotlib.figure import Figure
 
-from streamcodec.atomic import replacing
 from streamcodec.measure import RATE
+from streamcodec.measure.report import save_picture
 from streamcodec.measure.snr import decibels
 from streamcodec.measure.spectrogram import RANGE_DB, spectrogram
 from streamcodec.training.experiments.figures import HEADINGS, Figures
@@ -60,8 +60,7 @@ def plot_spectrograms(sounds: Mapping[str, np.ndarray], path: Path) -> None:
         panel.set(xlabel="s", ylabel="kHz")
         panel.label_outer()
     figure.colorbar(image, ax=figure.axes, label="dBFS", aspect=40, pad=0.01)
-    with replacing(path) as draft:
-        figure.savefig(draft, format=path.suffix[1:], dpi=80)
+    save_picture(figure, path, dpi=80)
 
 
 def _table(corner: str, rows: Mapping[str, Iterable[str]]) -> str:

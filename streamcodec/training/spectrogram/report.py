@@ -9,7 +9,7 @@ import scipy.ndimage
 import torch
 from matplotlib.figure import Figure
 
-from streamcodec.atomic import replacing
+from streamcodec.measure.report import save_picture
 from streamcodec.training.spectrogram.features import Scaling
 from streamcodec.training.spectrogram.network import Autoencoder
 
@@ -59,5 +59,4 @@ def plot_samples(sets: Mapping[str, Reconstruction], path: Path) -> None:
             panels[0].set_ylabel(label)
             for panel, sample in zip(panels, samples[picks], strict=True):
                 panel.imshow(sample, "magma", aspect="auto", origin="lower", vmin=low, vmax=high)
-    with replacing(path) as draft:
-        figure.savefig(draft, format=path.suffix[1:], dpi=80)
+    save_picture(figure, path, dpi=80)

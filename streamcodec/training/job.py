@@ -5,18 +5,17 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-import torch
 
 from streamcodec.errors import InputError
 from streamcodec.measure.verdict import Verdict, compare_models
-from streamcodec.models.base import Tensors
 from streamcodec.models.catalogue import SHIPPED, load_model
 from streamcodec.models.store import read_model
 from streamcodec.training.curves import plot_history
 from streamcodec.training.data import Excerpts, Recording, find_recordings
-from streamcodec.training.run import History, rank, team
+from streamcodec.training.run import History
 from streamcodec.training.standard import recipes as standard
 from streamcodec.training.standard.train import train_standard
+from streamcodec.training.team import rank, team
 from streamcodec.training.thesis import recipes as thesis
 from streamcodec.training.thesis.train import train_thesis
 from streamcodec.training.validation import held_out, validation_clips
@@ -71,9 +70,14 @@ def train(
     with team(device) as target:
         leader = not rank()
         if design == "thesis":
-            history = _thesis(excerpts, model, start, out, target, steps, minutes)
+            schedule = thesis.RECIPES.get(model, thesis.RECIPES["thesis-low"])
+            schedule = schedule.for_fine_tuning() if start else schedule
+            history = train_thesis(excerpts, schedule, out, target, start, minutes, steps)
         else:
-            history = _standard(excerpts, hop, start, out, target, steps, minutes)
+            [recipe] = [each.on(target) for each in standard.RECIPES.values() if each.hop == hop]
+            if start:
+                recipe = recipe.for_fine_tuning(_stereo_share(excerpts.recordings))
+            history = train_standard(excerpts, recipe.lasting(steps), out, target, start, minutes)
     if not leader:
         return None
     curves = out.with_name(f"{out.stem}-loss.png")
@@ -83,35 +87,6 @@ def train(
     counts = len(training), len(clips), int(history[-1]["step"])
     verdict = compare_models(clips, out, model, device)
     return Report(str(out), model, str(curves), *counts, first, last, verdict)
-
-
-def _standard(
-    excerpts: Excerpts,
-    hop: int,
-    start: Tensors | None,
-    out: Path,
-    device: torch.device,
-    steps: int | None,
-    minutes: float | None,
-) -> History:
-    [recipe] = [recipe.on(device) for recipe in standard.RECIPES.values() if recipe.hop == hop]
-    if start:
-        recipe = recipe.for_fine_tuning(_stereo_share(excerpts.recordings))
-    return train_standard(excerpts, recipe.lasting(steps), out, device, start, minutes)
-
-
-def _thesis(
-    excerpts: Excerpts,
-    model: str,
-    start: Tensors | None,
-    out: Path,
-    device: torch.device,
-    steps: int | None,
-    minutes: float | None,
-) -> History:
-    recipe = thesis.RECIPES.get(model, thesis.RECIPES["thesis-low"])
-    recipe = recipe.for_fine_tuning() if start else recipe
-    return train_thesis(excerpts, recipe, out, device, start, minutes, steps)
 
 
 def _stereo_share(recordings: list[Recording]) -> float:

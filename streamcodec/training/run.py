@@ -1,21 +1,20 @@
-"""What every training run needs: a limit, progress, checkpoints, and partners under torchrun."""
+"""What every training run needs: a limit, progress and checkpoints."""
 
 import logging
-import os
 import time
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import torch
-import torch.distributed as dist
 from tqdm import tqdm
 
 from streamcodec.models.base import Tensors, identity_of
-from streamcodec.models.compute import choose_device
 from streamcodec.training.checkpoint import Checkpoint
+from streamcodec.training.team import average_gradients as average_gradients
+from streamcodec.training.team import from_leader, rank
 
 log = logging.getLogger(__name__)
 
@@ -28,22 +27,6 @@ _POINTS = 100
 
 
 @contextmanager
-def team(device: str) -> Iterator[torch.device]:
-    """Joins the other processes if torchrun started this one, and gives this one's device."""
-    target = choose_device(device)
-    if not dist.is_torchelastic_launched():
-        yield target
-        return
-    if target.type == "cuda":
-        torch.cuda.set_device(int(os.environ["LOCAL_RANK"]))
-    dist.init_process_group()
-    try:
-        yield target
-    finally:
-        dist.destroy_process_group()
-
-
-@contextmanager
 def matmul_precision(precision: str) -> Iterator[None]:
     """Below "highest", torch uses TF32 or bfloat16 where the hardware has them."""
     before = torch.get_float32_matmul_precision()
@@ -52,30 +35,6 @@ def matmul_precision(precision: str) -> Iterator[None]:
         yield
     finally:
         torch.set_float32_matmul_precision(before)
-
-
-def rank() -> int:
-    return dist.get_rank() if dist.is_initialized() else 0
-
-
-def from_leader(value: Any) -> Any:
-    """The first process's `value`, in every process."""
-    held = [value]
-    if dist.is_initialized():
-        dist.broadcast_object_list(held)
-    return held[0]
-
-
-def average_gradients(parameters: Iterable[Tensor]) -> None:
-    """Over the processes."""
-    if dist.is_initialized():
-        gradients = [p.grad for p in parameters if p.grad is not None]
-        joined = torch.cat([gradient.reshape(-1) for gradient in gradients]) / dist.get_world_size()
-        dist.all_reduce(joined)
-        for gradient, mean in zip(
-            gradients, joined.split([*map(Tensor.numel, gradients)]), strict=True
-        ):
-            gradient.copy_(mean.view_as(gradient))
 
 
 class Run:

@@ -14,7 +14,8 @@ from streamcodec.models.thesis.model import plain_stages
 from streamcodec.models.thesis.network import FRAME, STAGES, Stage, threshold
 from streamcodec.models.thesis.payload import to_symbols
 from streamcodec.training.data import Excerpts
-from streamcodec.training.run import History, Run, average_gradients, rank
+from streamcodec.training.run import History, Run
+from streamcodec.training.team import average_gradients, rank
 from streamcodec.training.thesis.epoch import Epoch
 from streamcodec.training.thesis.recipes import Recipe
 

@@ -20,9 +20,10 @@ def choose_device(name: str) -> torch.device:
 
 @contextmanager
 def streaming_mode(device: torch.device) -> Iterator[None]:
-    """One thread and plain float32, whatever the caller has set; their settings come back after.
+    """One thread, no gradients and no autocast. The caller's settings come back after.
 
-    A hop is too small to gain from threads, and their number would change the rounding.
+    A hop is too small to gain from threads, and their number would change the rounding. The
+    precision of float32 products stays the caller's, as it is one setting for the whole process.
     """
     threads = torch.get_num_threads()
     if threads != 1:

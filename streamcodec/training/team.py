@@ -21,7 +21,8 @@ def team(device: str) -> Iterator[torch.device]:
         return
     if target.type == "cuda":
         torch.cuda.set_device(int(os.environ["LOCAL_RANK"]))
-    dist.init_process_group()
+    # Left to itself, torch takes NCCL wherever there is a GPU, and NCCL refuses CPU tensors.
+    dist.init_process_group("nccl" if target.type == "cuda" else "gloo")
     try:
         yield target
     finally:

@@ -28,6 +28,12 @@ class Survey:
     speeds: list[Speed]
 
 
+def timed_audio(clip: Path | None, channels: int) -> np.ndarray:
+    """The bundled recording by default. A mono clip's second channel is another part of it."""
+    audio = load_clip(clip or RECORDING)
+    return np.hstack((audio, np.roll(audio, RATE // 3)))[:, :channels]
+
+
 def survey(
     models: Sequence[str] | None,
     clip: Path | None,
@@ -42,10 +48,7 @@ def survey(
     names = models or [n for n in SHIPPED if not bitrate or load_model(n, "cpu").least_bitrate(1)]
     for name in names:
         load_model(name, device).choose_bitrate(bitrate, channels)
-    audio = load_clip(clip or RECORDING)
-    if audio.shape[1] < channels:  # the second channel is another part of the clip
-        audio = np.hstack((audio, np.roll(audio, RATE // 3)))
-    audio = audio[:, :channels]
+    audio = timed_audio(clip, channels)
     trials = [Trial(name, bitrate, device, seconds, streams, threads) for name in names]
     speeds = [speed for trial in trials for speed in model_speeds(audio, trial)]
     kbps = min(bitrate / 1000, _MAX_OPUS_KBPS * channels) if bitrate else _OPUS_KBPS * channels

@@ -70,8 +70,8 @@ def model_speeds(audio: np.ndarray, trial: Trial) -> list[Speed]:
         return audio.take(frames, axis=0, mode="wrap")
 
     hops, staged = range(_WARM_UP_HOPS + count), range(min(count, _STAGED_HOPS))
-    encoding, packets = _timed(lambda hop: encoder.encode(hop)[0], map(hop_at, hops))
-    decoding, _ = _timed(lambda packet: len(decoder.decode(packet)), packets)
+    encoding, packets = timed(lambda hop: encoder.encode(hop)[0], map(hop_at, hops))
+    decoding, _ = timed(lambda packet: len(decoder.decode(packet)), packets)
     shares = (
         stage_shares(model, encoder.encode, [*map(hop_at, staged)]),
         stage_shares(model, decoder.decode, packets[: len(staged)]),
@@ -85,8 +85,8 @@ def model_speeds(audio: np.ndarray, trial: Trial) -> list[Speed]:
         decoders.add(stream)
     steps = range(2 * min(count, max(_BATCH_HOPS, count // trial.streams)))
     blocks = ({stream: hop_at(n, stream) for stream in range(trial.streams)} for n in steps)
-    batch_encoding, batches = _timed(encoders.encode, blocks)
-    batch_decoding, _ = _timed(lambda batch: len(decoders.decode(batch)), batches)
+    batch_encoding, batches = timed(encoders.encode, blocks)
+    batch_decoding, _ = timed(lambda batch: len(decoders.decode(batch)), batches)
 
     speeds, hop_ms = [], 1000 * info.hop_seconds
     for direction, all_ms, share, all_batch_ms, stream_kb in zip(
@@ -125,7 +125,7 @@ def model_speeds(audio: np.ndarray, trial: Trial) -> list[Speed]:
     return speeds
 
 
-def _timed(call: Callable[[Item], Any], items: Iterable[Item]) -> tuple[np.ndarray, list[Any]]:
+def timed(call: Callable[[Item], Any], items: Iterable[Item]) -> tuple[np.ndarray, list[Any]]:
     """Each call's milliseconds, and its result."""
     seconds, results = [], []
     for item in items:

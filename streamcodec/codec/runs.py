@@ -58,8 +58,8 @@ def _side_by_side(
     count: int,
     step: Callable[[Coder, State, np.ndarray], Iterable[Result]],
 ) -> list[Result]:
-    """Each hop's result, as `runs` move on to their ends. `step` is told each of its streams' hop."""
-    lengths = np.diff(starts, append=count)
+    """Each hop's result. `runs` move on to their ends. `step` is told each of its streams' hop."""
+    lengths: np.ndarray = np.diff(starts, append=count)
 
     def work(coder: Coder, own: State, share: slice) -> list[list[Result]]:
         results: list[list[Result]] = [[] for _ in lengths[share]]

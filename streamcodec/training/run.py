@@ -13,7 +13,6 @@ from tqdm import tqdm
 
 from streamcodec.models.base import Tensors, identity_of
 from streamcodec.training.checkpoint import Checkpoint
-from streamcodec.training.team import average_gradients as average_gradients
 from streamcodec.training.team import from_leader, rank
 
 log = logging.getLogger(__name__)

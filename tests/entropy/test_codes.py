@@ -64,7 +64,7 @@ def scalar_cost(values, step):
     return error / trellis.PRICE - chances @ np.log2(chances)
 
 
-@pytest.mark.parametrize("deviation", [0.85, 1.7])
+@pytest.mark.parametrize("deviation", [0.85, 1.7, 5])
 def test_the_trellis_in_real_bits_beats_any_plain_step_at_its_entropy(deviation):
     model, count = load_model("standard", "cpu"), 20_000
     values = np.random.default_rng(0).normal(0, deviation, count).astype(np.float32)
@@ -80,4 +80,4 @@ def test_the_trellis_in_real_bits_beats_any_plain_step_at_its_entropy(deviation)
         return error / trellis.PRICE + bits / count
 
     plain = min(scalar_cost(values, step) for step in np.linspace(0.5, 1.5, 11))
-    assert min(map(cost, range(16, 36))) < plain  # in the class that fits
+    assert min(map(cost, range(16, 44))) < plain  # in the class that fits

@@ -13,8 +13,12 @@ from streamcodec.errors import InputError
 from streamcodec.measure.roundtrip import round_trip
 from streamcodec.models.catalogue import SHIPPED, load_model
 from streamcodec.models.standard import context, synthesis
+from streamcodec.models.standard.analysis import Analysed
+from streamcodec.models.standard.bitstream import Bitstream
+from streamcodec.models.standard.fields import QUIET
 from streamcodec.models.standard.geometry import Plane, geometry_of
-from streamcodec.models.standard.header import HEADER
+from streamcodec.models.standard.header import HEADER, USUAL_HEADER_BITS
+from streamcodec.models.standard.syntax import no_history
 from streamcodec.models.standard.tensors import TensorNetworks
 from streamcodec.models.store import read_model
 from streamcodec.training import run
@@ -22,7 +26,7 @@ from streamcodec.training.checkpoint import Checkpoint
 from streamcodec.training.data import Excerpts, find_recordings
 from streamcodec.training.standard import recipes as standard_recipes
 from streamcodec.training.standard.batch import Batches
-from streamcodec.training.standard.coding import planes_of
+from streamcodec.training.standard.coding import code, planes_of
 from streamcodec.training.standard.export import exported, imported
 from streamcodec.training.standard.gates import Probe, gated_cost
 from streamcodec.training.standard.hearing import Hearing
@@ -166,6 +170,32 @@ def test_training_shows_the_networks_the_planes_that_a_stream_does(weights, batc
     )
     trained = planes_of(networks, batch, fine, opened, torch.full(opened.shape, -3.0))
     assert np.array_equal(trained[rows.gain > 0], streamed[rows.gain > 0])
+
+
+def test_training_counts_the_bits_that_a_stream_spends(excerpts, weights):
+    recipe = replace(LOWDELAY.lasting(4), mono_clips=8, stereo_clips=1, twin_share=0)
+    batches = Batches(excerpts, recipe, weights | {"daring": torch.tensor(0.0)}, [0])
+    batch = next(iter(batches)).to(CPU)
+    with torch.no_grad():
+        outcome = code(TensorNetworks(weights, GEOMETRY, False), batch, 1e6)
+    live = np.flatnonzero(~batch.chained[: batch.segments.picks[:8, :, 0].numel()])
+    headers = np.zeros(len(live), HEADER)
+    headers["left"], headers["right"], headers["split"] = batch.segments.picks.flatten(0, 1)[live].T
+    headers["gains"][:, 0] = batch.rows.gain[live]
+    headers["quiet"] = batch.segments.fields.flatten(0, 1)[live, QUIET]
+
+    model = load_model("lowdelay", "cpu")
+    bits = Bitstream.writer(model.tables, np.full(len(live), 4000))
+    analysed = Analysed(*(x[live].numpy() for x in batch.analysed))
+    model.frame_encoder(48_000, 1)._write(
+        bits,
+        headers,
+        analysed,
+        batch.rows.quality[live].numpy(),
+        no_history(len(live), 1, GEOMETRY),
+    )
+    counted = outcome.envelope_bits + outcome.residual_bits[0].sum(1) + USUAL_HEADER_BITS
+    assert 8 * bits.finish()[0].mean() == pytest.approx(counted[live].mean().item(), rel=0.05)
 
 
 def test_only_the_hop_whose_opening_pays_is_pushed_open():

@@ -147,7 +147,8 @@ class StandardEncoder:
         prices = PRICE * np.exp2(headers["quality"] - qualities)
         walk = Walk(bits, self._networks, headers, before)
         values = self._networks.encode(analysed.energies, analysed.features, walk.rows)
-        walk.envelope(np.minimum(np.maximum(values, -MAX_LATENT), MAX_LATENT))
+        # fmax drops the NaN that a damaged model's float weights can give.
+        walk.envelope(np.fmin(np.fmax(values, -MAX_LATENT), MAX_LATENT))
         for coefficients in analysed.coefficients.reshape(self._width, len(headers), -1):
             fine = walk.next_channel().fine
             if len(walk.channels) == 2:

@@ -12,14 +12,7 @@ from streamcodec.models.standard.geometry import geometry_of
 from streamcodec.models.standard.tensors import TensorNetworks
 from streamcodec.models.store import save_model
 from streamcodec.training.data import Excerpts
-from streamcodec.training.run import (
-    History,
-    Run,
-    average_gradients,
-    from_leader,
-    matmul_precision,
-    rank,
-)
+from streamcodec.training.run import History, Run, matmul_precision
 from streamcodec.training.soap import Soap
 from streamcodec.training.standard.batch import STEERING, Batch, Batches
 from streamcodec.training.standard.choices import Trials
@@ -30,6 +23,7 @@ from streamcodec.training.standard.objective import Objective
 from streamcodec.training.standard.parameters import keep_exact, parameters_of, weights_of
 from streamcodec.training.standard.recipes import Recipe
 from streamcodec.training.standard.start import fit_envelope, plain_weights
+from streamcodec.training.team import average_gradients, from_leader, rank
 
 Tensor = torch.Tensor
 

@@ -1,10 +1,13 @@
 """Writing files so that a failure never costs what was there before."""
 
+import errno
 import secrets
 import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
+
+_NO_ROOM = errno.ENOSPC, errno.EDQUOT, errno.EFBIG
 
 
 @contextmanager
@@ -17,12 +20,14 @@ def replacing(path: Path) -> Iterator[Path]:
     draft = target.with_name(f".{secrets.token_hex(6)}.partial")
     try:
         draft.touch(exist_ok=False)
-    except OSError as error:
-        raise OSError(error.errno, error.strerror, str(path)) from None
-    try:
         if target.exists():
             shutil.copymode(target, draft)
         yield draft
         draft.replace(target)
+    except OSError as error:
+        if error.errno in _NO_ROOM or str(error.filename) == str(draft):
+            raise OSError(error.errno, error.strerror, str(path)) from None
+        raise
     finally:
-        draft.unlink(missing_ok=True)
+        with suppress(OSError):
+            draft.unlink()

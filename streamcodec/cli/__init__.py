@@ -3,6 +3,7 @@
 import argparse
 import logging
 import os
+import signal
 import sys
 from collections.abc import Sequence
 from importlib.metadata import version
@@ -55,20 +56,26 @@ def main(argv: Sequence[str] | None = None) -> int:
     args = parser.parse_args(argv)
     logging.basicConfig(format="%(message)s")
     logging.getLogger("streamcodec").setLevel(logging.INFO)
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # to leave no draft or child behind
     try:
         args.run(args)
+        sys.stdout.flush()
     except StreamcodecError as error:
         return _fail(str(error))
     except BrokenPipeError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or exit would flush again
         return _fail("the output pipe was closed")
     except OSError as error:
-        return _fail(f"{error.filename}: {error.strerror}" if error.filename else str(error))
+        cause = error.strerror or str(error)
+        return _fail(f"{error.filename}: {cause}" if error.filename else cause)
     except KeyboardInterrupt:
         return 130
     return 0
 
 
 def _fail(message: str) -> int:
+    try:
+        sys.stdout.flush()
+    except OSError:  # the exit would try again, and complain
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     print(f"streamcodec: error: {' '.join(message.splitlines())}", file=sys.stderr)
     return 1

@@ -48,5 +48,5 @@ def run(args: Namespace) -> None:
         )
         stop = stop_on_signal()
         log.info("%s %s", "listening on" if args.listen else "calling", in_port.url)
-        with live_view(sender, receiver, args.json), sender:
+        with live_view(sender, receiver, stop, args.json), sender:
             talk(mic, sender, receiver, speaker, level_from(args), stop)

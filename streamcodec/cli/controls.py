@@ -2,8 +2,10 @@
 
 import contextlib
 import logging
+import math
 import os
 import signal
+import time
 from argparse import Namespace
 from threading import Event, Thread
 from typing import TYPE_CHECKING
@@ -14,19 +16,25 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 _STEP_DB = 3
+_ECHO_S = 1.0  # `timeout` and some launchers deliver one signal twice
 
 
 def stop_on_signal() -> Event:
-    """Ctrl-C or SIGTERM asks for a clean end. A second one ends the command at once."""
-    stop = Event()
+    """Ctrl-C, SIGTERM or a closed terminal asks for a clean end. A later one ends it at once."""
+    stop, asked_at = Event(), math.inf
 
     def request(*_: object) -> None:
-        if stop.is_set():
+        nonlocal asked_at
+        if time.monotonic() > asked_at + _ECHO_S:
             raise KeyboardInterrupt
-        stop.set()
+        if asked_at == math.inf:
+            asked_at = time.monotonic()
+            stop.set()
 
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, request)
+    if hasattr(signal, "SIGHUP") and signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # nohup
+        signal.signal(signal.SIGHUP, request)
     return stop
 
 

@@ -27,6 +27,7 @@ def run(args: Namespace) -> None:
         open_source(None, args.mic, args.input_channels, args.howl_guard) as mic,
         Speaker(device, args.output_channels) as speaker,
         open_loop(mic, speaker, args.latency, args.model, args.bitrate, args.device) as ends,
-        live_view(*ends, args.json),
     ):
-        run_loop(mic, *ends, speaker, level_from(args), stop_on_signal())
+        stop = stop_on_signal()
+        with live_view(*ends, stop, args.json):
+            run_loop(mic, *ends, speaker, level_from(args), stop)

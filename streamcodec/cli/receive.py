@@ -51,11 +51,11 @@ def run(args: Namespace) -> None:
             with Speaker(device, args.output_channels) as speaker:
                 receiver, stop = receive(speaker.sample_rate, speaker.channels), stop_on_signal()
                 log.info("listening on %s", port.url)
-                with live_view(None, receiver, args.json):
+                with live_view(None, receiver, stop, args.json):
                     play(receiver, speaker, level_from(args), stop)
         else:
             output = AudioOutput(args.output, args.subtype)
             receiver, stop = receive(), stop_on_signal()
             log.info("listening on %s", port.url)
-            with live_view(None, receiver, args.json, args.output):
+            with live_view(None, receiver, stop, args.json, args.output):
                 record(receiver, output, level_from(args), stop)

@@ -31,5 +31,6 @@ def run(args: Namespace) -> None:
     with open_source(args.input, args.mic, args.input_channels, args.howl_guard) as source:
         coding = source.sample_rate, source.channels, args.model, args.bitrate, args.device
         sender = Sender(args.url, *coding, secret, args.plain, source.latency_s)
-        with live_view(sender, None, args.json), sender:
-            send(source, sender, level_from(args), stop_on_signal())
+        stop = stop_on_signal()
+        with live_view(sender, None, stop, args.json), sender:
+            send(source, sender, level_from(args), stop)

@@ -38,10 +38,14 @@ class _Snapshot:
 def live_view(
     sender: "Sender | None",
     receiver: "Receiver | None",
+    stop: Event,
     as_json: bool,
     data_output: Path | None = None,
 ) -> Iterator[None]:
-    """A thread does the printing, so that a slow terminal or pipe cannot hold up the audio."""
+    """A thread does the printing, so that a slow terminal or pipe cannot hold up the audio.
+
+    If the output fails, `stop` is set for a clean end, and the last report then raises the cause.
+    """
     from tqdm import tqdm
     from tqdm.contrib.logging import logging_redirect_tqdm
 
@@ -58,10 +62,13 @@ def live_view(
 
     def refresh() -> None:
         while not done.wait(_EVERY_S):
-            if as_json:
-                show(snapshot(), as_json=True, data_output=data_output)
-            for bar, (end, line) in zip(bars, layouts, strict=True):
-                bar.set_description_str(line.format(end.stats))
+            try:
+                if as_json:
+                    show(snapshot(), as_json=True, data_output=data_output)
+                for bar, (end, line) in zip(bars, layouts, strict=True):
+                    bar.set_description_str(line.format(end.stats))
+            except OSError:
+                stop.set()
 
     with ExitStack() as stack:
         stack.enter_context(logging_redirect_tqdm())

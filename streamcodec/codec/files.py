@@ -62,7 +62,7 @@ def encode_file(
 
         def packets() -> Iterator[Packet]:
             frames = encoder.info.frames_decoded(_hops_in(_ENCODED_SAMPLES, encoder.info))
-            while len(block := audio.read(frames, "float32", always_2d=True)):
+            while len(block := audio.next_block(frames)):
                 yield from map(tally.count, encoder.encode_many(block))
                 tally.frames += len(block)
                 progress(len(block) / audio.samplerate)

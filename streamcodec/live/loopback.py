@@ -25,9 +25,7 @@ def open_loop(
     bitrate: int | None,
     device: str,
 ) -> Iterator[tuple[Sender, Receiver]]:
-    key = Secret(
-        secrets.token_hex()
-    )  # so that no other user of this machine can take the port over
+    key = Secret(secrets.token_hex())  # so that no other user of this machine can take the port
     played = speaker or source
     url = "udp://127.0.0.1:0"
     with (

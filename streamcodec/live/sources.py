@@ -8,9 +8,8 @@ from pathlib import Path
 from typing import Protocol
 
 import numpy as np
-import soundfile
 
-from streamcodec.codec.audio_files import open_audio
+from streamcodec.codec.audio_files import AudioInput, open_audio
 from streamcodec.errors import InputError
 from streamcodec.live.devices import Device, DeviceStream, find_device
 from streamcodec.live.howl import HowlGuard
@@ -32,7 +31,7 @@ class Source(Protocol):
 class FileSource:
     latency_s = 0.0
 
-    def __init__(self, file: soundfile.SoundFile, channels: list[int] | None = None) -> None:
+    def __init__(self, file: AudioInput, channels: list[int] | None = None) -> None:
         self._file = file
         self._columns = [n - 1 for n in _checked(channels, file.channels, "the file")]
         self._position_at: float | None = None
@@ -43,7 +42,7 @@ class FileSource:
         self._position_at = self._position_at or time.perf_counter()
         if time.perf_counter() < self._position_at + frames / self.sample_rate:
             return None
-        audio = self._file.read(frames, "float32", always_2d=True)[:, self._columns]
+        audio = self._file.next_block(frames)[:, self._columns]
         self._position_at += len(audio) / self.sample_rate
         return audio, self._position_at
 

@@ -1,7 +1,6 @@
 """The delay from mic to speaker, heard with a probe signal over a real socket."""
 
 import json
-import signal
 from argparse import ArgumentParser, Namespace
 from dataclasses import asdict
 
@@ -70,7 +69,6 @@ def run(args: Namespace) -> None:
     coding = Coding(args.model, args.bitrate, args.device)
     sweep = Sweep(coding, args.latency, networks, args.seconds, args.least, opus)
     hardware, results = describe(), []
-    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that no child is left running
     with Cable(args.mic, args.speaker) if real else VirtualPair(args.period) as rig:
         title = f"{hardware}\nthrough {rig.description}"
         if not args.json:

@@ -193,7 +193,7 @@ def _write_pipe(info: StreamInfo, blocks: Iterable[np.ndarray]) -> int:
 
 
 def _handle(opened: BinaryIO) -> int | bytes | BinaryIO:
-    """What to give libsndfile. Python opens files, for its errors and for names that are not text."""
+    """For libsndfile. Python opens the file, for its errors and for names that are not text."""
     if sys.platform == "win32":  # there it has its own C runtime, and so its own descriptors
         return b"-" if opened.name == "<stdin>" else opened
     return os.dup(opened.fileno())

@@ -76,10 +76,7 @@ def test_a_stream_does_not_grow_in_memory(model, hops):
 
 
 def test_a_long_file_needs_no_more_memory_than_a_short_one(tmp_path, monkeypatch):
-    for limit in (
-        "_ENCODED_SAMPLES",
-        "_DECODED_SAMPLES",
-    ):  # a second at a time, in place of a minute
+    for limit in "_ENCODED_SAMPLES", "_DECODED_SAMPLES":  # a second at a time, not a minute
         monkeypatch.setattr(f"streamcodec.codec.files.{limit}", 48_000)
 
     def peak(seconds):
@@ -120,9 +117,8 @@ def test_damaged_payloads_never_give_nan_or_a_blast(model):
         elif trial % 4 == 1:
             data = data[: rng.integers(len(data) + 1)]
         elif data:
-            data[rng.integers(min(len(data), 4 if trial % 4 == 2 else 9999))] ^= 1 << rng.integers(
-                8
-            )
+            place = rng.integers(min(len(data), 4) if trial % 4 == 2 else len(data))
+            data[place] ^= 1 << rng.integers(8)
         hop = decoder.decode(replace(packet, payload=bytes(data)))
         assert hop.shape == (info.hop, 2)
         assert power_db(hop) < loudest + 10

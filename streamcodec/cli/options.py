@@ -46,7 +46,7 @@ def add_mic(parser: ArgumentParser) -> None:
     parser.add_argument("--mic", metavar="NAME", help="part of a device's name, or its number")
     parser.add_argument(
         "--input-channels",
-        type=_channels,
+        type=_channel_list,
         metavar="LIST",
         help="such as 2 or 1,2 (a mic's first; all of a file's)",
     )
@@ -61,7 +61,10 @@ def add_mic(parser: ArgumentParser) -> None:
 def add_speaker(parser: ArgumentParser) -> None:
     parser.add_argument("--speaker", metavar="NAME", help="part of a device's name, or its number")
     parser.add_argument(
-        "--output-channels", type=_count, metavar="N", help="how many of the speaker's to use (2)"
+        "--output-channels",
+        type=_channel_count,
+        metavar="N",
+        help="how many of the speaker's to use (2)",
     )
     parser.add_argument(
         "--latency",
@@ -124,14 +127,14 @@ def latency(text: str) -> float | None:
         raise ArgumentTypeError(f"{text!r} is neither milliseconds nor auto") from None
 
 
-def _channels(text: str) -> list[int]:
+def _channel_list(text: str) -> list[int]:
     try:
         return [int(number) for number in text.split(",")]
     except ValueError:
         raise ArgumentTypeError(f"{text!r} is not a list of channels such as 1,2") from None
 
 
-def _count(text: str) -> int:
+def _channel_count(text: str) -> int:
     if text not in map(str, range(1, 9)):
         raise ArgumentTypeError(f"{text!r} is not a number of channels from 1 to 8")
     return int(text)

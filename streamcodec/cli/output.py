@@ -44,7 +44,8 @@ def needing_extra(name: str) -> Iterator[None]:
     try:
         yield
     except ModuleNotFoundError as error:
-        raise InputError(f'this command needs {error.name}: pip install ".[{name}]"') from None
+        remedy = f'in a clone of streamcodec, run pip install ".[{name}]"'
+        raise InputError(f"this command needs {error.name}: {remedy}") from None
 
 
 @contextmanager

@@ -144,4 +144,6 @@ def _sounddevice() -> ModuleType:
         raise DeviceError(
             "sound devices need PortAudio: install it (Debian and Ubuntu: libportaudio2)"
         ) from None
+    except Exception as error:  # a PortAudioError, whose class went with the failed import
+        raise DeviceError(f"cannot use sound devices: {error}") from None
     return sounddevice

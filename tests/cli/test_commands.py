@@ -102,6 +102,14 @@ def test_the_demo_needs_no_sound_card():
     assert report["snr_db"] > 15
 
 
+def test_portaudio_failing_to_start_is_named(folder, capsys, monkeypatch):
+    (folder / "sounddevice.py").write_text("raise Exception('Error initializing PortAudio')")
+    monkeypatch.syspath_prepend(folder)
+    monkeypatch.delitem(sys.modules, "sounddevice", raising=False)
+    assert main(["devices"]) == 1
+    assert "Error initializing PortAudio" in capsys.readouterr().err
+
+
 def test_a_file_sent_is_the_file_received(folder):
     url = free_url("tcp")
     (folder / "key").write_text("open sesame\n")

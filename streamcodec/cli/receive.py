@@ -34,7 +34,7 @@ def run(args: Namespace) -> None:
     with closing(listen(resolve(args.url, secret.keyed or args.plain))) as port:
         device = None if args.output else find_device("speaker", args.speaker)
 
-        from streamcodec.codec.audio_files import AudioOutput
+        from streamcodec.codec.audio_output import AudioOutput
         from streamcodec.live.speaker import Speaker
         from streamcodec.live.streaming import play, record
         from streamcodec.net.receiver import Receiver

@@ -10,7 +10,8 @@ from pathlib import Path
 import numpy as np
 
 from streamcodec.atomic import replacing
-from streamcodec.codec.audio_files import PIPE, AudioOutput, format_of, open_audio
+from streamcodec.codec.audio_files import PIPE, format_of, open_audio
+from streamcodec.codec.audio_output import AudioOutput
 from streamcodec.codec.container import StreamReader, write_stream
 from streamcodec.codec.decoder import Decoder
 from streamcodec.codec.encoder import Encoder

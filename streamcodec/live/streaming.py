@@ -4,7 +4,7 @@ import logging
 from collections.abc import Callable
 from threading import Event
 
-from streamcodec.codec.audio_files import AudioOutput
+from streamcodec.codec.audio_output import AudioOutput
 from streamcodec.live.devices import POLL_S
 from streamcodec.live.level import Level
 from streamcodec.live.sources import Source

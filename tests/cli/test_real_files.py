@@ -13,7 +13,8 @@ import soundfile
 from support import needs, noise, power_db, recording, snr_db, tone
 
 from streamcodec.cli import main
-from streamcodec.codec.audio_files import AudioOutput, open_audio
+from streamcodec.codec.audio_files import open_audio
+from streamcodec.codec.audio_output import AudioOutput
 from streamcodec.codec.info import StreamInfo
 from streamcodec.errors import InputError
 from streamcodec.models import IDENTITY_BYTES
@@ -220,7 +221,7 @@ def test_a_minute_at_once_can_be_written_as_ogg():
 
 
 def test_a_wav_file_stops_before_its_length_overflows(monkeypatch):
-    monkeypatch.setattr("streamcodec.codec.audio_files._RIFF_MAX_BYTES", 100_000)
+    monkeypatch.setattr("streamcodec.codec.audio_output._RIFF_MAX_BYTES", 100_000)
     with pytest.raises(InputError, match=r"end at 4 GB.*intact audio is in"):
         AudioOutput(Path("a.wav")).write(info(), [noise(10)])
     assert Path("a.wav").stat().st_size < 100_000 + (1 << 20)

@@ -50,7 +50,9 @@ class AudioInput(soundfile.SoundFile):
 
     def _audio_is_left(self) -> bool:
         """libsndfile stops without a word at a header's length, or at its own guess of an MP3's."""
-        tags = _TAG if self.format in ("MP3", "OGG", "FLAC") else _CHUNK
+        if self.format == "OGG":  # the last page may rightly hold more than is played
+            return b"OggS" in self._opened.read(1 << 20)
+        tags = _TAG if self.format in ("MP3", "FLAC") else _CHUNK
         while rest := self._opened.read(1 << 20):
             if len(rest.strip(b"\0")) > _PADDING_BYTES:
                 tagged = tags.search(rest)

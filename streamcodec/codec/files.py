@@ -10,7 +10,8 @@ from pathlib import Path
 import numpy as np
 
 from streamcodec.atomic import replacing
-from streamcodec.codec.audio_files import PIPE, AudioOutput, format_of, open_audio
+from streamcodec.codec.audio_files import PIPE, format_of, open_audio
+from streamcodec.codec.audio_output import AudioOutput
 from streamcodec.codec.container import StreamReader, write_stream
 from streamcodec.codec.decoder import Decoder
 from streamcodec.codec.encoder import Encoder
@@ -62,7 +63,7 @@ def encode_file(
 
         def packets() -> Iterator[Packet]:
             frames = encoder.info.frames_decoded(_hops_in(_ENCODED_SAMPLES, encoder.info))
-            while len(block := audio.read(frames, "float32", always_2d=True)):
+            while len(block := audio.next_block(frames)):
                 yield from map(tally.count, encoder.encode_many(block))
                 tally.frames += len(block)
                 progress(len(block) / audio.samplerate)

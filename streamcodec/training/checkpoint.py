@@ -1,5 +1,6 @@
 """Resumable training state."""
 
+import io
 from pathlib import Path
 from typing import Any
 
@@ -17,8 +18,10 @@ class Checkpoint:
         self._settings = repr(settings)
 
     def save(self, **state: Any) -> None:
+        buffer = io.BytesIO()  # torch's own writer does not name a full disk
+        torch.save({"settings": self._settings, **state}, buffer)
         with replacing(self.path) as draft:
-            torch.save({"settings": self._settings, **state}, draft)
+            draft.write_bytes(buffer.getbuffer())
 
     def load(self) -> dict[str, Any] | None:
         if not self.path.exists():

@@ -48,6 +48,8 @@ def find_recordings(folder: Path) -> list[Recording]:
     for path in sorted(p for p in folder.rglob("*") if p.is_file()):
         try:
             with open_audio(path) as file:
+                if not file.seekable():
+                    raise InputError(f"{path} does not state its length")
                 recording = Recording(path, file.frames, file.samplerate, file.channels)
             recording.read(0, 1)
             found.append(recording)

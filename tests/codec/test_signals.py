@@ -39,9 +39,7 @@ def test_tones_do_not_turn_to_noise(model, name):
     assert np.abs(decoded).max() < 1.5 * np.abs(audio).max()
 
 
-def test_a_high_tone_does_not_turn_to_noise(model, request):
-    if model == "lowdelay":
-        request.applymarker(pytest.mark.xfail(reason="it reaches only 13 dB", strict=True))
+def test_a_high_tone_does_not_turn_to_noise(model):
     audio = tone(12_000, 0.5)
     assert snr_db(audio[STEADY], through(audio, model=model)[STEADY]) > 20
 
@@ -85,7 +83,7 @@ def test_no_signal_lifts_the_bitrate_above_its_label(model):
 
 
 def test_long_audio_has_no_seam_where_its_runs_and_blocks_meet(model, monkeypatch):
-    monkeypatch.setattr("streamcodec.codec.encoder.ENCODED_RUN_S", 1)
+    monkeypatch.setattr("streamcodec.codec.hops._RUN_S", 1)
     audio, encoder = tone(441, 3), sc.Encoder(model=model, chained=True)
     packets = [p for block in np.split(audio, [110_001]) for p in encoder.encode_many(block)]
     error = audio - decode(encoder.info, packets + encoder.flush())

@@ -27,3 +27,9 @@ class NetworkError(StreamcodecError):
 
 class RealTimeError(StreamcodecError):
     """A latency budget that cannot be met, or a model too slow for this machine."""
+
+
+def other_version(what: str, found: int, known: int) -> str:
+    """The message for a format of another release."""
+    advice = ": upgrade streamcodec" if found > known else ""
+    return f"{what} is of version {found}, and this release reads version {known}{advice}"

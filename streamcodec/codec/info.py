@@ -6,7 +6,7 @@ import msgpack
 
 from streamcodec.codec.wire import checked, unpack_array
 from streamcodec.dsp.resample import lookahead_frames
-from streamcodec.errors import FormatError, InputError
+from streamcodec.errors import FormatError, InputError, other_version
 from streamcodec.models import IDENTITY_BYTES
 
 VERSION = 1
@@ -79,7 +79,7 @@ class StreamInfo:
         fields = unpack_array(data, "stream header")
         [version] = checked(fields[:1], "stream header", int)
         if version != VERSION:
-            raise FormatError(f"stream format {version} is not {VERSION}, which this release reads")
+            raise FormatError(other_version("the stream header", version, VERSION))
         try:
             return cls(*checked(fields[1:], "stream header", bytes, int, int, int))
         except InputError as error:

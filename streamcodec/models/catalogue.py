@@ -63,7 +63,9 @@ def _load(name: str, path: Path, revision: tuple[int, int], device: torch.device
     """`revision` is only a cache key: a file that was trained again is read again."""
     design, tensors = read_model(path)
     if design not in _DESIGNS:
-        raise ModelError(f"{name} is of design {design!r}, which this release does not have")
+        raise ModelError(
+            f"{name} is of design {design!r}, which this release lacks: upgrade streamcodec"
+        )
     try:
         with streaming_mode(device):
             return _DESIGNS[design](name, tensors, device)

@@ -22,9 +22,9 @@ _VACANT_AFTER_S = 0.7
 _REPORT_EVERY_S = 0.2
 _WARN_EVERY_S = 30.0
 _WARNINGS = {
-    Refusal.WRONG_PASSPHRASE: "has a different passphrase",
-    Refusal.PASSPHRASE_NEEDED: "has no passphrase",
-    Refusal.PASSPHRASE_UNEXPECTED: "has a passphrase, and this end has none",
+    Refusal.WRONG_PASSPHRASE: "it has a different passphrase",
+    Refusal.PASSPHRASE_NEEDED: "it has no passphrase",
+    Refusal.PASSPHRASE_UNEXPECTED: "it has a passphrase, and this end has none",
 }
 
 
@@ -55,11 +55,19 @@ class Inbox:
                     self._report_at = now
             else:
                 raise FormatError("the datagram belongs to no session")
+        except message.OtherVersionError as error:
+            self._warn(str(error), now)
+            self._refuse(error.nonce, Refusal.OTHER_VERSION, peer)
+            return
         except FormatError:
             self.ignored += 1
             return
         self._heard_at, self._port.peer = now, peer
         self.wire_bytes += len(datagram)
+
+    def drop(self) -> None:
+        """Ends the session of a stream that cannot be played."""
+        self.stream = self._session = None
 
     def report_due(self, now: float) -> bool:
         return now >= self._report_at and now - self._heard_at <= _VACANT_AFTER_S
@@ -81,24 +89,28 @@ class Inbox:
         return not self.stream or self.stream.buffer.ended or now - self._heard_at > _VACANT_AFTER_S
 
     def _greet(self, nonce: bytes, proof: bytes, peer: Peer, now: float) -> None:
-        if len(nonce) != NONCE_BYTES or len(proof) != NONCE_BYTES:
-            raise FormatError("the greeting is malformed")  # or the reply could outweigh it
         secret, refusal = self._secret, None
         if not hmac.compare_digest(proof, secret.proof(b"hello", nonce)):
             refusal = Refusal.WRONG_PASSPHRASE if secret.keyed else Refusal.PASSPHRASE_UNEXPECTED
             if proof == secret.without_passphrase().proof(b"hello", nonce):
                 refusal = Refusal.PASSPHRASE_NEEDED
-            if now > self._warned_at + _WARN_EVERY_S:
-                log.warning("refused a sender that %s", _WARNINGS[refusal])
-                self._warned_at = now
+            self._warn(_WARNINGS[refusal], now)
         elif not self._vacant(now):
             refusal = Refusal.BUSY
         if refusal is None:
             proof = secret.proof(b"challenge", nonce + self._challenge)
             self._port.send([message.to_datagram(Kind.CHALLENGE, self._challenge, proof)], peer)
         else:
-            self.ignored += 1
-            self._port.send([message.to_datagram(Kind.REFUSAL, nonce, refusal)], peer)
+            self._refuse(nonce, refusal, peer)
+
+    def _refuse(self, nonce: bytes, reason: Refusal, peer: Peer) -> None:
+        self.ignored += 1
+        self._port.send([message.to_datagram(Kind.REFUSAL, nonce, reason)], peer)
+
+    def _warn(self, cause: str, now: float) -> None:
+        if now > self._warned_at + _WARN_EVERY_S:
+            log.warning("refused a sender: %s", cause)
+            self._warned_at = now
 
     def _take_announcement(self, nonce: bytes, counter: int, box: bytes, now: float) -> None:
         session = self._session
@@ -113,7 +125,11 @@ class Inbox:
         if self.stream and known and (known.stream, known.info) == (body.stream, body.info):
             self.stream.announcement = body
         else:
-            self.stream = Stream(body, now)
+            try:
+                self.stream = Stream(body, now)
+            except FormatError as error:
+                self._warn(str(error), now)
+                raise
         if session is not self._session:
             self._session, self._challenge = session, secrets.token_bytes(NONCE_BYTES)
             self._report_at = now

@@ -25,6 +25,7 @@ _REFUSALS = {
     Refusal.WRONG_PASSPHRASE: "has a different passphrase",
     Refusal.PASSPHRASE_NEEDED: "needs a passphrase",
     Refusal.PASSPHRASE_UNEXPECTED: "has no passphrase: give it the same one",
+    Refusal.OTHER_VERSION: "speaks another version of the protocol: use one release at both ends",
 }
 
 

@@ -9,7 +9,8 @@ import msgpack
 
 from streamcodec.codec.packet import SEQUENCE_MODULUS, Packet
 from streamcodec.codec.wire import checked, unpack_array
-from streamcodec.errors import FormatError
+from streamcodec.errors import FormatError, other_version
+from streamcodec.net.keys import NONCE_BYTES
 
 VERSION = 1
 MAX_DATAGRAM_BYTES = 1200
@@ -18,6 +19,7 @@ MAX_FRAGMENTS = 32
 MAX_COPY_DISTANCE = 16
 TICK_S = 1e-4
 """The unit of every time in a message."""
+_MAX_NUMBER = 1 << 40  # years of ticks or hops, yet sums of such times still fit in 64 bits
 
 
 class Kind(IntEnum):
@@ -36,6 +38,15 @@ class Refusal(IntEnum):
     PASSPHRASE_NEEDED = 1
     PASSPHRASE_UNEXPECTED = 2
     BUSY = 3
+    OTHER_VERSION = 4
+
+
+class OtherVersionError(FormatError):
+    """A sound hello in a version of the protocol that is not this one."""
+
+    def __init__(self, version: int, nonce: bytes) -> None:
+        super().__init__(other_version("its protocol", version, VERSION))
+        self.nonce = nonce
 
 
 _FIELDS = {
@@ -46,7 +57,7 @@ _FIELDS = {
     Kind.AUDIO: (int, bytes),  # counter, box
     Kind.REPORT: (int, bytes),  # counter, box
 }
-_CHECKSUMMED = Kind.HELLO, Kind.REFUSAL  # damage must not pass for a wrong passphrase
+_CHECKSUMMED = Kind.HELLO, Kind.REFUSAL  # damage must not pass for a wrong passphrase or version
 
 
 @dataclass(frozen=True, slots=True)
@@ -94,8 +105,8 @@ def ticks(seconds: float) -> int:
 
 
 def to_datagram(kind: Kind, *values: bytes | int) -> bytes:
-    checksum = [zlib.crc32(msgpack.packb(values))] if kind in _CHECKSUMMED else []
-    return msgpack.packb([VERSION, kind, *values, *checksum])
+    array = [VERSION, kind, *values]
+    return msgpack.packb([*array, _checksum(array)] if kind in _CHECKSUMMED else array)
 
 
 def from_datagram(datagram: bytes) -> tuple[Kind, list[Any]]:
@@ -103,12 +114,20 @@ def from_datagram(datagram: bytes) -> tuple[Kind, list[Any]]:
         raise FormatError("the datagram is too long")
     array = unpack_array(datagram, "datagram")
     version, kind = checked(array[:2], "datagram", int, int)
-    if version != VERSION or kind not in _FIELDS:
+    if kind not in _FIELDS or (version != VERSION and kind != Kind.HELLO):
         raise FormatError("the datagram is of an unknown version or kind")
     values = checked(array[2:], "datagram", *_FIELDS[kind])
-    if kind in _CHECKSUMMED and values.pop() != zlib.crc32(msgpack.packb(values)):
+    if kind in _CHECKSUMMED and values.pop() != _checksum(array[:-1]):
         raise FormatError("the datagram fails its checksum")
+    if kind == Kind.HELLO and not len(values[0]) == len(values[1]) == NONCE_BYTES:
+        raise FormatError("the hello is malformed")  # or the reply could outweigh it
+    if version != VERSION:
+        raise OtherVersionError(version, values[0])
     return Kind(kind), values
+
+
+def _checksum(array: list[Any]) -> int:
+    return zlib.crc32(msgpack.packb(array))
 
 
 def goes_to_sender(datagram: bytes) -> bool:
@@ -121,7 +140,10 @@ def pack_body(body: Body) -> bytes:
 
 
 def unpack_body(kind: type[Body], data: bytes) -> Body:
-    return kind(*checked(unpack_array(data, "message"), "message", *_TYPES[kind]))  # type: ignore[arg-type]
+    values = checked(unpack_array(data, "message"), "message", *_TYPES[kind])
+    if any(type(value) is int and abs(value) > _MAX_NUMBER for value in values):
+        raise FormatError("the message holds a number that is out of range")
+    return kind(*values)
 
 
 def pack_parcel(packet: Packet, copies: dict[int, bytes]) -> bytes:

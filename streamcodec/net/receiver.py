@@ -12,7 +12,7 @@ import numpy as np
 from streamcodec.codec.decoder import Decoder
 from streamcodec.codec.files import without_preskip
 from streamcodec.codec.info import StreamInfo
-from streamcodec.errors import NetworkError
+from streamcodec.errors import NetworkError, StreamcodecError
 from streamcodec.models.catalogue import ModelSource
 from streamcodec.net import budget
 from streamcodec.net.address import resolve
@@ -73,6 +73,9 @@ class Receiver:
     Attributes:
         tap: Is shown the number and audio of each hop as it is decoded.
     """
+
+    _decoder: Decoder  # these two come with each stream
+    _playout: Playout
 
     def __init__(
         self,
@@ -157,13 +160,20 @@ class Receiver:
         return True
 
     def poll(self, timeout_s: float = 0.0) -> None:
-        """Takes in what has arrived, waiting up to `timeout_s` if that is nothing."""
+        """Takes in what has arrived, waiting up to `timeout_s` if that is nothing.
+
+        A stream that cannot be played raises the reason, and leaves the receiver vacant.
+        """
         arrivals, now = self._port.receive(timeout_s), self._clock()
         for datagram, peer in arrivals:
             self._inbox.insert(datagram, peer, now)
         if stream := self._inbox.stream:
             if stream is not self._stream:
-                self._begin(stream)
+                try:
+                    self._begin(stream)
+                except StreamcodecError:
+                    self._inbox.drop()
+                    raise
             if self._inbox.report_due(now):
                 self._inbox.report(self._room_s(stream), self._clock())
 
@@ -265,23 +275,21 @@ class Receiver:
     def _begin(self, stream: Stream) -> None:
         """Warms up a decoder for `stream`, or refuses it."""
         info = stream.info
-        self._decoder = Decoder(info, self._model, self._device)
-        self._decode_s = Mean()
-        self._decode_s.add(budget.time_decoding(info, self._decoder.model, self._clock))
-        self._playout = Playout(stream, self._decode, self._budget_s, *self._format)
+        decoder = Decoder(info, self._model, self._device)
+        decode_s = budget.time_decoding(info, decoder.model, self._clock)
+        playout = Playout(stream, self._decode, self._budget_s, *self._format)
         parts_s = {
             "capture, framing and encoding": stream.arrival_s,
-            "decoding": self._decode_s.value,
-            "playback": 0 if self._recording else self._playback_s + self._playout.held_s,
+            "decoding": decode_s,
+            "playback": 0 if self._recording else self._playback_s + playout.held_s,
         }
         budget.check_budget(None if self._budget_s is None else self._budget_s * 1000, parts_s)
-        self._stream, self._wire_bytes_before, self._underruns = stream, self._inbox.wire_bytes, 0
-        log.info(
-            "receiving %s: %d channel(s), %d Hz",
-            self._decoder.model.name,
-            info.channels,
-            info.sample_rate,
-        )
+        self._stream, self._decoder, self._playout = stream, decoder, playout
+        self._decode_s = Mean()
+        self._decode_s.add(decode_s)
+        self._wire_bytes_before, self._underruns = self._inbox.wire_bytes, 0
+        name = decoder.model.name
+        log.info("receiving %s: %d channel(s), %d Hz", name, info.channels, info.sample_rate)
 
     def _decode(self, advance: bool) -> np.ndarray:
         stream = self._stream

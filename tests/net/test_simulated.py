@@ -1,5 +1,8 @@
 """The real sender and receiver on bad networks, in seeded simulated time."""
 
+import zlib
+
+import msgpack
 import numpy as np
 import pytest
 from stand_in import stand_in_codec
@@ -334,3 +337,30 @@ def test_no_payload_crosses_in_the_clear():
     blocks = iter(np.split(MIC_AUDIO[:40_960], 40))
     list(open_call.run(0.8, lambda frames: next(blocks)))
     assert any(payloads[20] in datagram for datagram in tape)
+
+
+def test_both_ends_say_so_when_the_sender_is_of_a_newer_version(caplog):
+    def upgraded(now, data):
+        fields = [2, *msgpack.unpackb(data)[1:-1]]
+        return [(0.002, msgpack.packb([*fields, zlib.crc32(msgpack.packb(fields))]))]
+
+    with pytest.raises(sc.NetworkError, match="another version of the protocol"):
+        Call(upgraded).hear(0.1)
+    assert "its protocol is of version 2, and this release reads version 1: upgrade" in caplog.text
+
+
+def test_a_newer_stream_header_is_named_by_the_receiver(caplog, monkeypatch):
+    monkeypatch.setattr(sc.StreamInfo, "to_bytes", lambda info: msgpack.packb([2]))
+    assert not Call().hear(0.1).any()
+    assert "refused a sender: the stream header is of version 2" in caplog.text
+
+
+def test_a_receiver_that_refused_a_stream_takes_the_next(monkeypatch):
+    unknown = sc.StreamInfo(bytes(8), 48_000, 1, 1024).to_bytes()
+    monkeypatch.setattr(sc.StreamInfo, "to_bytes", lambda info: unknown)
+    call = Call()
+    with pytest.raises(sc.ModelError, match="give its model file"):
+        call.hear(0.1)
+    monkeypatch.undo()
+    call.start_sender(key=KEY)
+    assert call.hear(0.3).any()

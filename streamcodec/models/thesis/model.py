@@ -54,6 +54,7 @@ class ThesisModel(Model):
             return torch.zeros(FRAME, dtype=torch.float32, device=self.device)
         shape = workspace.run(self.decoders[stage], payload.to_bits(code.symbols))[:, 0]
         # Bits that no encoder would send can make the network shout; the norm has the last word.
+        shape = shape.nan_to_num(0, 0, 0)
         return shape * (payload.norm_of(code.norm_code) / (shape.norm() / 1.25).clamp(min=1))
 
 
@@ -124,8 +125,7 @@ class ThesisDecoder:
             model.synthesise(self._workspace, index % len(STAGES), code)
             for index, code in enumerate(payload.unpack(data, model.tables, self._channels))
         ]
-        spectra = torch.stack(shares).view(-1, len(STAGES), FRAME).sum(1)
-        return spectra.nan_to_num(0, 0, 0).cpu().numpy()
+        return torch.stack(shares).view(-1, len(STAGES), FRAME).sum(1).cpu().numpy()
 
 
 def plain_stages(tensors: Tensors) -> list[Stage]:

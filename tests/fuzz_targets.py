@@ -49,7 +49,9 @@ class Target(NamedTuple):
 @functools.cache
 def _stream(model, channels=1, rate=48_000, hops=3, chained=True):
     frames = hops * sc.Encoder(model=model).info.hop * rate // 48_000 - 99
-    return encode(recording(1, channels, rate)[-frames:], rate, model=model, chained=chained)
+    audio = recording(1, channels, rate)[-frames:]
+    audio[frames // 4, -1] = 0.9  # for short blocks, and for a thesis payload's own table
+    return encode(audio, rate, model=model, chained=chained)
 
 
 def _fields(parsed):

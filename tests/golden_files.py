@@ -55,7 +55,9 @@ def symbols_digest(name, networks=None, streams=1):
 
 
 def source_audio(name):
-    return recording(0.04 if name.startswith("thesis") else 0.2, CHANNELS)
+    audio = recording(0.04 if name.startswith("thesis") else 0.2, CHANNELS)
+    audio[700, -1] = 0.9  # a click, for which a thesis payload brings its own Huffman table
+    return audio
 
 
 def write(name):

@@ -7,10 +7,14 @@ import sys
 
 import msgpack
 import pytest
+import torch
 from fuzz_targets import TARGETS, block
 from mutation import mutated
+from support import decode, encode, recording
 
 import streamcodec as sc
+from streamcodec.models.catalogue import SHIPPED
+from streamcodec.models.store import read_model, save_model
 
 CASES = {"packet-thesis": 40, "model": 15}
 
@@ -25,6 +29,26 @@ def test_damaged_input_is_refused_or_gives_bounded_audio(name):
             items = mutated(items, rng)
         frames.append(run(setting, items))
     assert len(set(frames)) > 1, "the damage should get through to the audio in some cases only"
+
+
+def test_a_hop_number_too_large_to_report_on_is_ignored():
+    far, near = ([4, hop, 0, 0, 1, [1, b""]] for hop in (1 << 63, 0))
+    assert TARGETS["network-plain"].run([False, False, 100], [far, 6000, near, 2100]) == 0
+
+
+def test_a_model_whose_sums_are_nan_gives_silence(tmp_path):
+    design, tensors = read_model(SHIPPED["thesis-low"])
+    no_direction = {name: 0 * tensor for name, tensor in tensors.items() if "original1" in name}
+    save_model(path := tmp_path / "model", design, {**tensors, **no_direction})
+    assert not decode(*encode(recording(0.02), model=path), model=path).any()
+
+
+def test_a_tensor_of_an_unusual_type_is_refused(tmp_path):
+    design, tensors = read_model(SHIPPED["lowdelay"])
+    spare = {"tables.spare": torch.ones(1, dtype=torch.bfloat16)}
+    save_model(tmp_path / "model", design, {**tensors, **spare})
+    with pytest.raises(sc.ModelError, match="of a wrong type"):
+        sc.Encoder(model=tmp_path / "model")
 
 
 # Importing torch is left out of the caps. Breaking one is a MemoryError, or death by SIGXCPU.

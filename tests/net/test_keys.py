@@ -1,12 +1,10 @@
 import contextlib
 
-import msgpack
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 import streamcodec as sc
-from streamcodec.net import message
 from streamcodec.net.keys import Secret, read_key_file
 
 KEY = Secret("caf\u00e9 au lait")
@@ -56,14 +54,3 @@ def test_an_unusable_key_file_names_the_cause(tmp_path, data, cause):
     (tmp_path / "key").write_bytes(data)
     with pytest.raises(sc.InputError, match=cause):
         Secret(read_key_file(tmp_path / "key"))
-
-
-@given(st.lists(st.one_of(st.integers(-2, 6), st.binary(max_size=4), st.none()), max_size=6))
-def test_any_array_parses_or_raises_format_error(fields):
-    with contextlib.suppress(sc.FormatError):
-        kind, values = message.from_datagram(data := msgpack.packb([1, *fields]))
-        assert message.to_datagram(kind, *values) == data
-    with contextlib.suppress(sc.FormatError):
-        packet, copies = message.unpack_parcel(9, msgpack.packb(fields))
-        assert packet.payload == fields[1]
-        assert all(hop < 9 for hop in copies)

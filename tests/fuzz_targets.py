@@ -189,16 +189,11 @@ def _edited(file, edits):
 
 
 def _model_seeds():
-    fills = b"\0", b"\xff\x7b", b"\xff\xfb", b"\0\x40", b"\0\0\0\x7f", b"\0\0\x80\xbf"
-    edits = [
-        [],
-        [[b"tables.spare", 0, [0, 2]]],
-        [[30, 1]],
-        [[2, b"\0"]],
-        *([[13 * n, 0, 1 << 20, fill]] for n, fill in enumerate(fills, 1)),
-    ]
+    """Coverage cannot steer towards a tensor, so each is filled in turn with large floats."""
+    others = [[b"tables.spare", 0, [0, 2]], [30, 1], [2, b"\0"], [40, 5, 1, b"\0\x40"]]
+    edits = [[which, 0, 1 << 20, b"\xff\x7b"] for which in range(90)] + others
     settings = ["lowdelay", 2], ["standard", 1], ["thesis-low", 1]
-    return [(setting, own) for own in edits for setting in settings]
+    return [(setting, [edit]) for edit in edits for setting in settings]
 
 
 class _Session(Simulation):

@@ -28,10 +28,11 @@ from mutation import mutated  # noqa: E402
 
 
 def instrument() -> None:
-    """Every plain function of the package. numba cannot compile instrumented ones."""
+    """The plain functions of the parsing layers. numba cannot compile instrumented ones."""
     layers = ("streamcodec.codec", "streamcodec.models", "streamcodec.net")
     for name, module in list(sys.modules.items()):
-        if name.startswith(layers):
+        # atheris never frees a comparison's result, and `weights` compares whole tensors.
+        if name.startswith(layers) and not name.endswith(".weights"):
             own = [x for x in vars(module).values() if getattr(x, "__module__", None) == name]
             methods = [x for each in own if isinstance(each, type) for x in vars(each).values()]
             for each in own + methods:

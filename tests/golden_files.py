@@ -16,6 +16,7 @@ from streamcodec.codec.container import StreamReader, write_stream
 from streamcodec.models.catalogue import load_model
 from streamcodec.models.standard import context
 from streamcodec.models.standard.decoder import StandardDecoder
+from streamcodec.models.standard.network import LATENT_SCALE
 from streamcodec.models.thesis import payload
 
 FOLDER = Path(__file__).with_name("golden")
@@ -49,7 +50,7 @@ def symbols_digest(name, networks=None, streams=1):
         )
         assert sound.all()
         exact = [(c.cells[-2:, :, : context.COUPLING], c.halves[-2:]) for c in walk.channels]
-        for array in (state["latents"][-1], *exact[0], *exact[1]):
+        for array in (state["latents"][-1] * LATENT_SCALE, *exact[0], *exact[1]):
             digest.update(array.astype("<i4").tobytes())
     return digest.hexdigest()
 

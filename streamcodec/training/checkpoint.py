@@ -26,7 +26,10 @@ class Checkpoint:
     def load(self) -> dict[str, Any] | None:
         if not self.path.exists():
             return None
-        state: dict[str, Any] = torch.load(self.path, map_location="cpu", weights_only=True)
+        try:
+            state: dict[str, Any] = torch.load(self.path, map_location="cpu", weights_only=True)
+        except Exception:  # torch promises no narrower class
+            raise InputError(f"{self.path} is damaged; delete it to start again") from None
         if state["settings"] != self._settings:
             raise InputError(f"{self.path} was made with other settings; delete it to start again")
         return state

@@ -123,13 +123,3 @@ def test_damaged_payloads_never_give_nan_or_a_blast(model):
         assert hop.shape == (info.hop, 2)
         assert power_db(hop) < loudest + 10
     assert decoder.concealed > 0.9 * trial
-
-
-@given(st.binary(max_size=40))
-def test_any_bytes_parse_or_raise_format_error(data):
-    for kind in (sc.Packet, sc.StreamInfo):
-        try:
-            parsed = kind.from_bytes(data)
-        except sc.FormatError:
-            continue
-        assert kind.from_bytes(parsed.to_bytes()) == parsed

@@ -40,5 +40,5 @@ def plot_curves(results: Sequence[ClipResult], model: str, path: Path) -> None:
             panel.xaxis.set(major_formatter=ScalarFormatter(), minor_formatter=NullFormatter())
             panel.set_title(f"{len(clips)} {'mono' if channels == 1 else 'stereo'} clips")
             panel.grid(alpha=0.3)
-            panel.legend(loc="upper left", fontsize=9)
+            panel.legend(fontsize=9)
     save_picture(figure, path)

@@ -117,7 +117,7 @@ class Hearing(nn.Module):
 
         noise = power_of(spectrum - other_spectrum) @ tables["coarse"]
         ratio = noise / (coarse + tables["colour_floor"]) * tables["phase_locking"]
-        wide = wide + self._noise_weight * (ratio * (1 + 20 * tonal)).log1p() * (1 + 3 * tonal**2)
+        wide = wide + self._noise_weight * (ratio * (1 + 20 * tonal)).log1p() * (1 + tonal)
         return (fine @ tables["fine_bands"] + wide @ tables["coarse_bands"]) * (_STRIDE / 1024)
 
     def _exposure(self, detail: torch.Tensor) -> torch.Tensor:

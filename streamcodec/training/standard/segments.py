@@ -115,6 +115,8 @@ def _test_signal(rng: np.random.Generator, frames: int) -> np.ndarray:
     time = np.arange(frames)[:, None]
     glide = time + rng.choice([0, 1]) * rng.uniform(-0.3, 0.3) * time**2 / frames
     pitches = 0.45 * rng.random(2) ** 2.5 + 3e-4
+    if rng.random() < 0.3:  # such as 12 kHz, which every hop sees in the same phase
+        pitches = np.ceil(pitches * 128) / 128
     tone, other = (np.sin(2 * np.pi * pitch * glide + rng.uniform(0, 2, 2)) for pitch in pitches)
     noise = rng.standard_normal((frames, 2))
     clicks = noise * (time % rng.integers(200, 20_000) < rng.integers(1, 100))

@@ -110,6 +110,14 @@ def test_standard_training_resumes_and_leaves_torch_as_it_was(tmp_path, excerpts
     assert after > before - 1
 
 
+def test_a_damaged_checkpoint_is_named(tmp_path):
+    checkpoint = Checkpoint(tmp_path / "run.checkpoint", "settings")
+    checkpoint.save(step=3)
+    checkpoint.path.write_bytes(checkpoint.path.read_bytes()[:-40])
+    with pytest.raises(InputError, match="is damaged"):
+        checkpoint.load()
+
+
 def test_a_model_file_goes_to_parameters_and_back_unchanged(weights, batch):
     before = read_model(SHIPPED["lowdelay"])[1]
     after = exported(weights_of(parameters_of(weights)), GEOMETRY, [batch])

@@ -61,6 +61,19 @@ class Batch(NamedTuple):
         """How many rows are not of a pair's second channel."""
         return int(self.segments.picks.shape[0] * self.segments.picks.shape[1])
 
+    @property
+    def pairs(self) -> tuple[slice, slice]:
+        """The rows of the pairs' first and second channels."""
+        return slice(2 * self.firsts - len(self.fill), self.firsts), slice(self.firsts, None)
+
+    def on_seconds(self, x: torch.Tensor) -> torch.Tensor:
+        """(..., second channels' rows, n) -> all rows, with zeros for the others."""
+        return torch.constant_pad_nd(x, (0, 0, self.firsts, 0))
+
+    def before(self, x: torch.Tensor) -> torch.Tensor:
+        """For each row, that of the hop that it may lean on, or zeros."""
+        return x.roll(1, 0) * self.chained.view(-1, *[1] * (x.dim() - 1))
+
     def to(self, device: torch.device) -> "Batch":
         return _map(lambda x: torch.as_tensor(x).to(device, non_blocking=True), self)
 

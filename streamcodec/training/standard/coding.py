@@ -23,26 +23,17 @@ from streamcodec.models.standard.context import (
     Fine,
 )
 from streamcodec.models.standard.geometry import BANDS, PASSES, Plane
-from streamcodec.models.standard.network import LATENT_SCALE
 from streamcodec.models.standard.tensors import TensorNetworks
 from streamcodec.training.standard.batch import Batch
 from streamcodec.training.standard.gates import Probe, probe
-from streamcodec.training.standard.likelihood import interval_bits, size_bits, symbol_bits
+from streamcodec.training.standard.latents import code_latents
+from streamcodec.training.standard.likelihood import Symbols, size_bits, symbol_bits
 
 Tensor = torch.Tensor
 
 _LEAST_ACTIVITY = 0.05
 _SEARCHED_ROWS = 128
 _searchers = ThreadPoolExecutor(4)
-
-
-class Symbols(NamedTuple):
-    """What the Huffman tables are fitted to."""
-
-    counts: Tensor
-    odd: Tensor
-    scales: Tensor
-    sent: Tensor
 
 
 class Outcome(NamedTuple):
@@ -60,22 +51,9 @@ class Outcome(NamedTuple):
     """The latents' and the coefficients', in the first coding."""
 
 
-def binary_ladder(misses: Tensor, slope: float) -> Tensor:
-    """The SBA. A value's miss of its prior's mean feeds a ladder of stochastic binary units.
-
-    Their thresholds are one apart and at most one is undecided, so the number that fire is a random
-    rounding. As the slope anneals to infinity they become the thresholds that streams use.
-    """
-    below = misses.floor()
-    return below + (torch.rand_like(misses) < 0.5 + slope * (misses - below - 0.5))
-
-
 def code(networks: TensorNetworks, batch: Batch, slope: float, probing: bool = False) -> Outcome:
     rows, analysed, band = batch.rows, batch.analysed, networks.indices.band
-    values = networks.encode(analysed.energies, analysed.features, rows) * (rows.gain > 0)[:, None]
-    with torch.no_grad():  # what other rows lean on depends on those that it leant on itself
-        guesses = _latents(networks, batch, values, values, slope)[0]
-    latents, envelope_bits, latent_symbols = _latents(networks, batch, values, guesses, slope)
+    latents, envelope_bits, latent_symbols = code_latents(networks, batch, slope)
     cells = networks.envelope(latents, rows)
     gates = networks.gates(cells)
     tried = probe(gates, batch, networks.geometry.cells_per_band) if probing else None
@@ -110,15 +88,15 @@ def code(networks: TensorNetworks, batch: Batch, slope: float, probing: bool = F
     activity = (
         torch.where(halves == 0, (3 - 3 * torch.exp2(-bits.detach())).clamp(max=1), 1) * opened
     )
-    first, second = _pairs(batch)
+    first, second = batch.pairs
     own_fine = Fine(*(field[second] for field in fine))
     plain = synthesis.plain_values(torch, fine, halves)[first]
     coupled = synthesis.coupled_values(torch, own_fine, opened[:, second], plain, decoded[:, first])
     misses = (analysed.coefficients[second] - coupled).abs() * torch.exp2(own_fine.step / -OCTAVE)
     miss_bits = size_bits(misses, scales[:, second].detach(), shape.detach())
     coupled = torch.lerp(coupled, coupled.detach(), activity[:, second])
-    decoded = decoded + _on_seconds(coupled, batch)
-    bits = bits * opened + activity * (_on_seconds(miss_bits - miss_bits.detach(), batch) - octaves)
+    decoded = decoded + batch.on_seconds(coupled)
+    bits = bits * opened + activity * (batch.on_seconds(miss_bits - miss_bits.detach()) - octaves)
     errors = (
         (decoded.detach() - analysed.coefficients) * activity.clamp(min=_LEAST_ACTIVITY) * opened
     )
@@ -138,64 +116,20 @@ def by_band(networks: TensorNetworks, x: Tensor) -> Tensor:
     return x @ (networks.indices.band[:, None] == torch.arange(BANDS, device=x.device)).float()
 
 
-def _pairs(batch: Batch) -> tuple[slice, slice]:
-    """The rows of the pairs' first and second channels."""
-    return slice(2 * batch.firsts - len(batch.fill), batch.firsts), slice(batch.firsts, None)
-
-
-def _on_seconds(x: Tensor, batch: Batch) -> Tensor:
-    """(..., second channels' rows, n) -> all rows, with zeros for the others."""
-    return torch.constant_pad_nd(x, (0, 0, batch.firsts, 0))
-
-
-def _before(x: Tensor, batch: Batch) -> Tensor:
-    """For each row, that of the hop that it may lean on, or zeros."""
-    return x.roll(1, 0) * batch.chained.view(-1, *[1] * (x.dim() - 1))
-
-
-def _latents(
-    networks: TensorNetworks, batch: Batch, values: Tensor, guesses: Tensor, slope: float
-) -> tuple[Tensor, Tensor, Symbols]:
-    """The latents and each row's bits. Earlier hops and first channels count as their `guesses`."""
-    guesses, sent = _like(guesses, values), (batch.rows.gain > 0)[:, None]
-    others = _before(guesses, batch), _on_seconds(guesses[_pairs(batch)[0]], batch)
-    references = networks.references(torch.stack(others, 1), batch.rows)
-    latents, passes = values[:, :0], []
-    for own in values.tensor_split([networks.geometry.first_latents], dim=1):
-        means, scales = networks.prior(latents, references, batch.rows)
-        means = _like(means.round(), means) / LATENT_SCALE
-        counts = binary_ladder((own - means).detach(), slope)
-        latents = torch.cat((latents, _like(means + counts, own) * sent), dim=1)
-        passes.append((own - means, counts.abs(), scales))
-    misses, counts, scales = (torch.cat(part, dim=1) for part in zip(*passes, strict=True))
-    # The dithered cost steers the CAE; the cost of the whole numbers is what the prior must learn.
-    shape = networks.weights["encoder.shapes"][0]
-    dithered = misses + torch.rand_like(misses) - 0.5
-    steering = interval_bits(dithered, scales.detach(), shape.detach())
-    bits = symbol_bits(counts, 0.0, scales, shape) + steering - steering.detach()
-    symbols = Symbols(counts, 0 * counts, scales.detach(), sent.expand_as(counts))
-    return latents, (bits * sent).sum(1), symbols
-
-
-def _like(value: Tensor, carrier: Tensor) -> Tensor:
-    """`value`, with the gradient of `carrier`."""
-    return carrier + (value - carrier).detach()
-
-
 @torch.no_grad()
 def planes_of(
     networks: TensorNetworks, batch: Batch, fine: Fine, opened: Tensor, halves: Tensor
 ) -> Tensor:
     """What `context.spread` and the bitstream make a hop at a time, for all of a batch at once."""
-    rows, (first, second) = batch.rows, _pairs(batch)
+    rows, (first, second) = batch.rows, batch.pairs
     logs = OCTAVE * (halves.abs().clamp(1, len(LOGS) - 1) / 2).log2()
     step = (UNIT + OCTAVE * rows.gain[:, None] + fine.step).round()
     level = step + torch.where(opened, fine.level, fine.noise - fine.step).round()
     magnitude = torch.where(halves == 0, ZERO, step + logs.round()) * opened
     own = torch.stack((magnitude, step, level), dim=1).short() * (rows.gain > 0)[:, None, None]
-    previous = _before(torch.cat((own, _before(own[:, :1], batch)), dim=1), batch)
+    previous = batch.before(torch.cat((own, batch.before(own[:, :1])), dim=1))
     shift = (own[second, Plane.LEVEL] - own[first, Plane.LEVEL]).clamp(-MAX_SHIFT, MAX_SHIFT)
-    partner = _on_seconds((own[first, : Plane.LEVEL] + shift[:, None]).flatten(1), batch)
+    partner = batch.on_seconds((own[first, : Plane.LEVEL] + shift[:, None]).flatten(1))
     place = (own[:, Plane.STEP] + networks.indices.place[rows.split])[:, None]
     return torch.cat((own, previous, partner.view(len(own), 2, -1), place, 0 * place), dim=1)
 
@@ -216,14 +150,14 @@ def _quantise(
 
     A stream's classes follow from its earlier passes. Here they follow from a rough rounding.
     """
-    (first, second), steps = _pairs(batch), torch.exp2(fine.step / OCTAVE)
+    (first, second), steps = batch.pairs, torch.exp2(fine.step / OCTAVE)
     targets = batch.analysed.coefficients / steps * opened
     coupling = fine.coupling[second] * steps[first] / steps[second]
 
     def rough(x: Tensor) -> Tensor:
         return (2 * x).round() * (x.abs() > 0.55)
 
-    guesses = rough(targets - _on_seconds(coupling * rough(targets[first]) / 2, batch))
+    guesses = rough(targets - batch.on_seconds(coupling * rough(targets[first]) / 2))
     planes = planes_of(networks, batch, fine, opened, guesses)
     scales = _scales(networks, cells, planes, opened, batch.rows.split)
     known = scales.where(opened, LOWEST_SCALE).cpu().numpy()

@@ -1,17 +1,17 @@
 """A differentiable model of how different two sounds seem.
 
 It works on energies in auditory filters, in three ways that answer three things a codec gets wrong:
-detail (level by third of an ERB, every 12 ms), colour (level by ERB, over 80 ms), and noise (the
+detail (level by third of an ERB, every 12 ms), colour (level by ERB, over 60 ms), and noise (the
 waveform's error against the sound that masks it, where the ear follows the waveform, or
 where a lone tone would turn to noise).
 Audio is at 48 kHz, scaled so that its loud passages have an RMS of 1.
 """
 
 import functools
+from collections.abc import Iterable
 
 import numpy as np
 import torch
-from numpy.typing import ArrayLike
 from torch import nn
 
 _RATE = 48_000
@@ -197,5 +197,5 @@ def filters(centres_hz: np.ndarray, size: int, width_erb: float) -> np.ndarray:
     return responses / responses.sum(axis=0)
 
 
-def _curve(centres_hz: np.ndarray, hz: ArrayLike, values: ArrayLike) -> np.ndarray:
-    return np.interp(np.log(centres_hz), np.log(hz), values)
+def _curve(centres_hz: np.ndarray, hz: Iterable[float], values: Iterable[float]) -> np.ndarray:
+    return np.interp(np.log(centres_hz), np.log([*hz]), [*values])

@@ -1,5 +1,7 @@
 """The family of distributions that the networks choose among by predicting a scale."""
 
+from typing import NamedTuple
+
 import torch
 
 from streamcodec.entropy.integers import CLASSES, HISTOGRAM_BINS, UNIT_CLASS
@@ -9,6 +11,15 @@ from streamcodec.models.standard.context import OCTAVE
 Tensor = torch.Tensor
 
 _NATS_AT_SCALE = 2.36
+
+
+class Symbols(NamedTuple):
+    """What the Huffman tables are fitted to."""
+
+    counts: Tensor
+    odd: Tensor
+    scales: Tensor
+    sent: Tensor
 
 
 def survival(size: Tensor, log_scale: Tensor, shape: Tensor) -> Tensor:

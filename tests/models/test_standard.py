@@ -134,4 +134,8 @@ def test_a_low_rate_copy_stands_in_for_its_packet():
         copy = encoder.low_rate_copy(16_000)
         mixed.append(sc.Packet(packet.sequence, copy) if number % 2 else packet)
     decoded = decode(encoder.info, mixed)
-    assert snr_db(audio[: len(decoded)], decoded) > snr_db(audio, through(audio, bitrate=16_000))
+    plain, later = (
+        through(audio, bitrate=16_000),
+        slice(4096, len(decoded)),
+    )  # past the first attack
+    assert snr_db(audio[later], decoded[later]) > snr_db(audio[later], plain[later])

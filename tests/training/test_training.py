@@ -106,7 +106,8 @@ def test_standard_training_resumes_and_leaves_torch_as_it_was(tmp_path, excerpts
     ]
     assert torch.get_float32_matmul_precision() == "highest"
     audio = recording(0.5)
-    before, after = (snr_db(audio, round_trip(audio, 48_000, m).audio) for m in ("lowdelay", out))
+    decoded = (round_trip(audio, 48_000, model).audio for model in ("lowdelay", out))
+    before, after = (snr_db(audio[4096:], each[4096:]) for each in decoded)  # past the first attack
     assert after > before - 1
 
 

@@ -27,7 +27,7 @@ from streamcodec.models.standard.network import LATENT_SCALE, MAX_LATENT
 _CLASS_WIDTH = OCTAVE // 4
 LOWEST_SCALE = -UNIT_CLASS * _CLASS_WIDTH
 HIGHEST_SCALE = LOWEST_SCALE + CLASSES * _CLASS_WIDTH - 1
-_MIN_CHECK_BITS = 3
+_MIN_CHECK_BITS = 8
 _OWN, _STEP = int(Plane.OWN), int(Plane.STEP)
 
 
@@ -191,7 +191,7 @@ def _code_coefficients(
 def _finish(
     buffers: np.ndarray, positions: np.ndarray, writing: bool, limits: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The bits left over in the last byte, and a few more, check the rest.
+    """The bits left over in the last byte, and eight more, check the rest.
 
     Most damage already shows as a wrong length. This catches what does not, above all a changed
     gain, which would be a blast of noise.

@@ -14,12 +14,16 @@ import numpy as np
 import torch
 from torch import nn
 
-_RATE = 48_000
+from streamcodec.measure import RATE
+
+FLAT_WIDTH_ERB = 0.62
+"""Of the filters under `flat_window`."""
 _STRIDE = 558  # out of step with the hops, so that no place in a hop is heard less
 _LONG, _SHORT, _RAMP = 2048, 1024, 420
 _LONG_BELOW_HZ = 700
 _LOW_BINS = 96
 _TONAL = 4  # a filter's energy over that of its typical bin, from which on it holds a lone tone
+_GROSS = 2 / 3  # from about here on, an error in detail stops growing with its square
 _DETAIL_HZ = 24.3, 19_658
 _DETAIL_CURVES = ("floor_db", "emphasis", "tilt", "least_contrast", "importance")
 # Fitted to Zimtohrli on training material. The floor is where a sound stops mattering, as the level
@@ -79,7 +83,7 @@ class Hearing(nn.Module):
                 name: nn.Parameter(torch.tensor(table, dtype=torch.float32), requires_grad=False)
                 for name, table in {
                     "low": filters(fine[low], _LONG, 0.6)[:_LOW_BINS],
-                    "high": filters(fine[~low], _SHORT, 0.62),
+                    "high": filters(fine[~low], _SHORT, FLAT_WIDTH_ERB),
                     "coarse": filters(coarse, _LONG, 0.95),
                     "long_window": np.hanning(_LONG + 1)[:-1],
                     "short_window": flat_window(),
@@ -107,7 +111,8 @@ class Hearing(nn.Module):
 
         difference = detail - other_detail
         difference = difference - 0.88 * _recent_mean(difference)
-        fine = (difference.square() * self._exposure(detail)).log1p() * tables["importance"] / 1.5
+        exposed = difference.square() * self._exposure(detail)
+        fine = (exposed / _GROSS).log1p() * _GROSS * tables["importance"]
 
         colour, other_colour = (
             (_local_mean(x, 5, 1) + tables["colour_floor"]).log() for x in (coarse, other_coarse)
@@ -125,7 +130,7 @@ class Hearing(nn.Module):
         deviation = detail - _recent_mean(detail) + self.tables["tilt"]
         contrast = _recent_mean(deviation.square()) + self.tables["least_contrast"]
         times, bands = _recent(detail)
-        return (times / times.sum(1, True)) @ (1.5 / contrast) @ (bands / bands.sum(1, True)).T
+        return (times / times.sum(1, True)) @ (1 / contrast) @ (bands / bands.sum(1, True)).T
 
     def _analyse(self, audio: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor, torch.Tensor]:
         tables = self.tables
@@ -192,7 +197,7 @@ def centres(low_hz: float, high_hz: float, count: int) -> np.ndarray:
 
 def filters(centres_hz: np.ndarray, size: int, width_erb: float) -> np.ndarray:
     """(bins, filters) gammatone power responses, under which white noise keeps its variance."""
-    offsets = np.fft.rfftfreq(size, 1 / _RATE)[:, None] - centres_hz
+    offsets = np.fft.rfftfreq(size, 1 / RATE)[:, None] - centres_hz
     responses = (1 + (offsets / (width_erb * 0.108 * (centres_hz + 229))) ** 2) ** -3
     return responses / responses.sum(axis=0)
 

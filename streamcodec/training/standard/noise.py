@@ -8,9 +8,14 @@ import numpy as np
 import torch
 
 from streamcodec.models.standard.synthesis import NOISE_FRAMES
-from streamcodec.training.standard.hearing import centres, filters, flat_window, power_of, spectra
-
-_WIDTH_ERB = 0.62
+from streamcodec.training.standard.hearing import (
+    FLAT_WIDTH_ERB,
+    centres,
+    filters,
+    flat_window,
+    power_of,
+    spectra,
+)
 
 
 def smooth_noise(steps: int, seed: int, device: torch.device) -> torch.Tensor:
@@ -22,7 +27,9 @@ def smooth_noise(steps: int, seed: int, device: torch.device) -> torch.Tensor:
         .requires_grad_()
     )
     window = torch.from_numpy(flat_window()).to(noise)
-    bank = torch.from_numpy(filters(centres(60, 23_500, 140), len(window), _WIDTH_ERB)).to(noise)
+    bank = torch.from_numpy(filters(centres(60, 23_500, 140), len(window), FLAT_WIDTH_ERB)).to(
+        noise
+    )
     optimiser = torch.optim.Adam([noise], betas=(0.8, 0.95))
     for step in range(steps):
         optimiser.param_groups[0]["lr"] = 0.06 * (1 - step / steps)
